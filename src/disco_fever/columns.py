@@ -1,0 +1,56 @@
+"""Tables in memory: a mapping from names to arrays, some with several values a row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+#: Each value is an array with one entry a row, or a `Ragged`.
+Columns = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Rows of varying length. Row i is ``offsets[i]:offsets[i + 1]`` of every field."""
+
+    offsets: Array
+    fields: Mapping[str, Array]
+
+    @classmethod
+    def from_counts(cls, counts: Array, fields: Mapping[str, Array]) -> Self:
+        return cls(np.concatenate([[0], np.cumsum(counts, dtype=np.int64)]), fields)
+
+    @property
+    def counts(self) -> Array:
+        return np.diff(self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, rows: slice | Array) -> Self:
+        starts = self.offsets[:-1][rows]
+        counts = self.offsets[1:][rows] - starts
+        entries = np.repeat(starts - np.cumsum(counts) + counts, counts)
+        entries += np.arange(len(entries))
+        return self.from_counts(counts, {k: v[entries] for k, v in self.fields.items()})
+
+
+def take(columns: Columns, rows: slice | Array) -> Columns:
+    """Select rows by slice, index or mask."""
+    return {name: column[rows] for name, column in columns.items()}
+
+
+def concatenate(tables: Sequence[Columns]) -> Columns:
+    """Join tables that have the same columns, row after row."""
+    joined: dict[str, Any] = {}
+    for name, first in tables[0].items():
+        parts = [table[name] for table in tables]
+        if isinstance(first, Ragged):
+            counts = np.concatenate([part.counts for part in parts])
+            joined[name] = Ragged.from_counts(counts, concatenate([part.fields for part in parts]))
+        else:
+            joined[name] = np.concatenate(parts)
+    return joined

@@ -1,0 +1,1 @@
+"""Decorrelation methods: one module a method, each with ``fit(job, **options)``."""

@@ -1,0 +1,1 @@
+"""From detector objects to selected jets, their variables and their images."""

@@ -1,0 +1,1 @@
+"""Event generation with Pythia and detector simulation with Delphes."""

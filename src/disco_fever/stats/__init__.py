@@ -1,0 +1,1 @@
+"""Statistics: distance correlation, figures of merit and reweighting."""

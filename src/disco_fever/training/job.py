@@ -1,0 +1,71 @@
+"""What a tagger or a decorrelation method is given, and what it returns."""
+
+import importlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from disco_fever.columns import Array, Columns, take
+from disco_fever.training.model import Model
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Labelled rows. `signal` is boolean; `weight` may be signed and needs no normalisation."""
+
+    columns: Columns
+    signal: Array
+    weight: Array
+
+    def __len__(self) -> int:
+        return len(self.signal)
+
+    def __getitem__(self, rows: slice | Array) -> "Sample":
+        return Sample(take(self.columns, rows), self.signal[rows], self.weight[rows])
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One strength's result. A training that diverged has no model."""
+
+    strength: float
+    model: Model | None
+    #: Curves with one entry an epoch, by name.
+    history: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    #: The epoch that the model was taken from, counted from 1.
+    epoch: int | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """One tagger and one seed, at any number of strengths.
+
+    A strength's result does not depend on which others share the job.
+    """
+
+    #: ``kind`` names a module of `disco_fever.taggers`; the other keys go to its ``fit``.
+    tagger: Mapping[str, Any]
+    train: Sample
+    val: Sample
+    #: The columns to decorrelate from.
+    protect: Sequence[str]
+    strengths: Sequence[float] = (0.0,)
+    seed: int = 0
+    #: A folder for this job's checkpoints. Running the same job again resumes from them.
+    checkpoints: Path | None = None
+    #: "cpu" or "cuda"; by default the GPU if there is one.
+    device: str | None = None
+    #: Called as ``progress(what, done, total)``.
+    progress: Callable[[str, int, int], None] = lambda what, done, total: None
+
+    def fit_tagger(self, **extras: Any) -> Iterator[Fit]:
+        """Fit the tagger, one `Fit` a strength; `extras` add to or replace its settings."""
+        settings = {**self.tagger, **extras}
+        module = importlib.import_module(f"disco_fever.taggers.{settings.pop('kind')}")
+        yield from module.fit(self, **settings)
+
+    def fit(self, method: str, **options: Any) -> Iterator[Fit]:
+        """Fit the tagger with the named module of `disco_fever.decorrelation`."""
+        module = importlib.import_module(f"disco_fever.decorrelation.{method}")
+        yield from module.fit(self, **options)

@@ -1,0 +1,78 @@
+"""A fitted model: a tagger, and perhaps a correction applied to its score."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from disco_fever.columns import Array, Columns, take
+
+_ROWS_AT_ONCE = 65_536
+
+
+def matrix(columns: Columns, names: Sequence[str]) -> Tensor:
+    """The named columns as one float64 tensor of shape (rows, len(names))."""
+    return torch.from_numpy(np.stack([columns[name] for name in names], axis=1, dtype=np.float64))
+
+
+class Part(nn.Module):
+    """A piece of a model that can be stored as JSON and arrays.
+
+    A subclass passes all its constructor's arguments on by name, so that
+    ``type(part)(**part.settings)`` takes the part's `state_dict`.
+    """
+
+    def __init__(self, inputs: Sequence[str], **settings: Any) -> None:
+        super().__init__()
+        self.inputs = list(inputs)
+        self.settings = {"inputs": self.inputs, **settings}
+
+
+class Tagger(Part):
+    """``forward(x)`` maps the `matrix` of its inputs to float64 scores, high for signal."""
+
+    def predict(self, columns: Columns) -> Tensor:
+        """Scores on the CPU. Taggers that read ragged columns override this."""
+        score: Tensor = self(matrix(columns, self.inputs))
+        return score
+
+
+class Correction(Part):
+    """``forward(score, x)`` maps a score and the `matrix` of its inputs to a new score."""
+
+
+class Model(nn.Module):
+    """What a fit returns, a model folder stores and an ONNX file exports."""
+
+    def __init__(self, tagger: Tagger, correction: Correction | None = None) -> None:
+        super().__init__()
+        self.tagger = tagger
+        self.correction = correction
+        #: The columns that the model reads.
+        self.inputs = list(dict.fromkeys(tagger.inputs + (correction.inputs if correction else [])))
+        self.eval()
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Scores from the `matrix` of `inputs`, for models that read no ragged column."""
+
+        def inputs_of(part: Part) -> Tensor:
+            return x[:, [self.inputs.index(name) for name in part.inputs]]
+
+        score: Tensor = self.tagger(inputs_of(self.tagger))
+        return self.correction(score, inputs_of(self.correction)) if self.correction else score
+
+    @torch.no_grad()
+    def score(self, columns: Columns) -> Array:
+        """One float64 score a row, high for signal."""
+        columns = {name: columns[name] for name in self.inputs}
+        scores = np.empty(len(columns[self.inputs[0]]))
+        for start in range(0, len(scores), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            chunk = take(columns, rows)
+            score = self.tagger.predict(chunk)
+            if self.correction:
+                score = self.correction(score, matrix(chunk, self.correction.inputs))
+            scores[rows] = score.numpy()
+        return scores
