@@ -1,7 +1,13 @@
+import os
+
 import numpy as np
 import pytest
+import torch
 
 from disco_fever.training.job import Job, Sample
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Read when Triton is imported.
 
 
 def make_toy_sample(n, seed):
@@ -39,3 +45,10 @@ def toy_job():
         return Job(tagger, make_toy_sample(n, 1), make_toy_sample(n // 2, 2), **settings)
 
     return make
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    return request.param

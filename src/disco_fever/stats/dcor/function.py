@@ -1,0 +1,149 @@
+"""dCorr² as a differentiable torch function, computed by the fastest sums for its inputs."""
+
+from functools import cache, lru_cache, partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from disco_fever.columns import Array
+from disco_fever.cuda_graph import Replayed
+from disco_fever.errors import InputError
+from disco_fever.stats.dcor import pair_sums, sorted_sums
+
+#: Visiting every pair takes quadratic time. Beyond this many rows scalars are sorted on the CPU,
+#: wherever they live, and vectors are refused.
+MAX_PAIRWISE_ROWS = 1 << 18
+# Batches are padded to a multiple of this, so that similar sizes share one CUDA graph.
+_GRAPH_GRANULE = 256
+
+
+def dcorr_sq(x: Tensor, y: Tensor, weight: Tensor | None, unbiased: bool) -> Tensor:
+    """dCorr², differentiable in y, without any check of the inputs.
+
+    x is (rows,) or (rows, p). y is (rows,), (rows, q) or, for one value a model,
+    (models, rows, q). Rows of zero weight are ignored, whatever they hold.
+    """
+    value: Tensor = _Function.apply(x, y, weight, unbiased)
+    return value
+
+
+class _Function(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, y: Tensor, weight: Tensor | None, unbiased: bool) -> Tensor:
+        compute = _operator if torch.compiler.is_compiling() else _value_and_gradient
+        value: Tensor
+        value, gradient = compute(x, y, weight, unbiased)
+        ctx.save_for_backward(gradient)
+        return value
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[None, Tensor, None, None]:
+        if torch.is_grad_enabled():
+            raise NotImplementedError("the distance correlation has no second derivative here")
+        (gradient,) = ctx.saved_tensors
+        return None, gradient * (upstream[:, None, None] if upstream.ndim else upstream), None, None
+
+
+def _result_type(x: Tensor, y: Tensor) -> torch.dtype:
+    types = (x.dtype, y.dtype)
+    whole_numbers = not (x.dtype.is_floating_point or y.dtype.is_floating_point)
+    return torch.float64 if torch.float64 in types or whole_numbers else torch.float32
+
+
+def _value_and_gradient(
+    x: Tensor, y: Tensor, weight: Tensor | None, unbiased: bool
+) -> tuple[Tensor, Tensor]:
+    n, shape, dtype = x.shape[0], y.shape, _result_type(x, y)
+    if n == 0:
+        return y.new_zeros(shape[:-2], dtype=dtype), y.new_zeros(shape, dtype=dtype)
+    # The gradient grows as one over the spread of y, and has to fit y's type.
+    floor = 1e-280 if y.dtype == torch.float64 else 1e-36
+    scalars = x.numel() == n and (len(shape) == 1 or shape[-1] == 1)
+    if scalars and (y.is_cpu or n > MAX_PAIRWISE_ROWS):
+        w = np.ones(n) if weight is None else _array(weight)
+        values, gradients = sorted_sums.value_and_gradient(
+            _array(x).reshape(n), _array(y).reshape(-1, n), w, unbiased, floor
+        )
+        if dtype == torch.float32:
+            values, gradients = values.astype(np.float32), gradients.astype(np.float32)
+        value = torch.from_numpy(values.reshape(shape[:-2]))
+        gradient = torch.from_numpy(gradients.reshape(shape))
+        return (value, gradient) if y.is_cpu else (value.to(y.device), gradient.to(y.device))
+    if n > MAX_PAIRWISE_ROWS:
+        raise InputError(
+            f"the distance correlation of vectors takes at most {MAX_PAIRWISE_ROWS:,} rows, "
+            f"not {n:,}: use batches"
+        )
+    working = dtype if x.is_floating_point() and y.is_floating_point() else torch.float64
+    inputs = (
+        x.reshape(n, -1).to(working),
+        y.reshape(shape[:-2].numel(), n, -1).to(working),
+        y.new_ones(n, dtype=working) if weight is None else weight.to(working),
+    )
+    with torch.autocast(y.device.type, enabled=False):
+        if scalars and y.is_cuda and _has_triton():
+            value, gradient = _on_cuda(*inputs, unbiased, floor)
+        else:
+            sums = pair_sums.BlockSums()
+            value, gradient = pair_sums.value_and_gradient(*inputs, unbiased, floor, sums)
+    return value.view(shape[:-2]).to(dtype), gradient.contiguous().view(shape).to(dtype)
+
+
+def _array(tensor: Tensor) -> Array:
+    if tensor.dtype == torch.bfloat16:
+        tensor = tensor.float()
+    return np.ascontiguousarray(tensor.numpy(force=True), np.float64)
+
+
+@cache
+def _has_triton() -> bool:
+    return find_spec("triton") is not None
+
+
+def _on_cuda(
+    x: Tensor, y: Tensor, weight: Tensor, unbiased: bool, floor: float
+) -> tuple[Tensor, Tensor]:
+    n = len(x)
+    with torch.cuda.device(y.device):
+        if torch.cuda.is_current_stream_capturing():
+            return _with_triton(x, y, weight, unbiased, floor)
+        if extra := -n % _GRAPH_GRANULE:
+            x, y = pad(x, (0, 0, 0, extra)), pad(y, (0, 0, 0, extra))
+            weight = pad(weight, (0, extra))
+        graph = _graph(y.shape, y.dtype, torch.cuda.current_stream(), unbiased, floor)
+        value, gradient = graph(x, y, weight)
+    return value.clone(), gradient[:, :n].clone()
+
+
+@lru_cache(maxsize=32)
+def _graph(
+    shape: torch.Size, dtype: torch.dtype, stream: torch.cuda.Stream, unbiased: bool, floor: float
+) -> Replayed[tuple[Tensor, Tensor]]:
+    return Replayed(partial(_with_triton, unbiased=unbiased, floor=floor))
+
+
+def _with_triton(
+    x: Tensor, y: Tensor, weight: Tensor, unbiased: bool, floor: float
+) -> tuple[Tensor, Tensor]:
+    from disco_fever.stats.dcor.triton_sums import TritonSums
+
+    return pair_sums.value_and_gradient(x, y, weight, unbiased, floor, TritonSums())
+
+
+# To torch.compile the computation is one opaque operator.
+_operator = torch.library.custom_op(
+    "disco_fever::dcorr_sq",
+    _value_and_gradient,
+    mutates_args=(),
+    tags=[torch.Tag.cudagraph_unsafe],
+)
+
+
+@_operator.register_fake
+def _shapes(x: Tensor, y: Tensor, weight: Tensor | None, unbiased: bool) -> tuple[Tensor, Tensor]:
+    dtype = _result_type(x, y)
+    return y.new_empty(y.shape[:-2], dtype=dtype), y.new_empty(y.shape, dtype=dtype)
