@@ -1,0 +1,45 @@
+"""Adam with all its state in tensors, for CUDA graphs and checkpoints."""
+
+import torch
+from torch import nn
+from torch.optim.adam import adam
+
+
+class Adam:
+    """torch's fused Adam. Its optimiser class would add a second of imports to every job."""
+
+    def __init__(self, module: nn.Module, learning_rate: float, decay: float) -> None:
+        self._parameters = [parameter.data for parameter in module.parameters()]
+        self._leaves = list(module.parameters())
+        self._learning_rate, self._decay = learning_rate, decay
+        device = self._parameters[0].device
+        self._rate = torch.zeros((), device=device)
+        self._means = [torch.zeros_like(p) for p in self._parameters]
+        self._squares = [torch.zeros_like(p) for p in self._parameters]
+        self._steps = [torch.zeros((), device=device) for _ in self._parameters]
+        self.state = [*self._means, *self._squares, *self._steps]
+
+    def start_epoch(self, epoch: int) -> None:
+        self._rate.fill_(self._learning_rate * self._decay**epoch)
+
+    def step(self) -> None:
+        """Apply the gradients and clear them."""
+        gradients = [leaf.grad for leaf in self._leaves if leaf.grad is not None]
+        adam(
+            self._parameters,
+            gradients,
+            self._means,
+            self._squares,
+            [],
+            self._steps,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self._rate,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )
+        for leaf in self._leaves:
+            leaf.grad = None

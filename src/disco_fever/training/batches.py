@@ -1,0 +1,57 @@
+"""A sample on the device, and its division into batches."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from disco_fever.errors import InputError
+from disco_fever.training.job import Sample
+from disco_fever.training.network import Network, Penalty
+
+
+class Batches:
+    """Batches that all hold the same numbers of background rows, first, and signal rows.
+
+    Fixed shapes need no masks and fit CUDA graphs, and no batch lacks a class.
+    """
+
+    def __init__(
+        self, sample: Sample, network: Network, penalty: Penalty | None, device: torch.device
+    ) -> None:
+        self.inputs = network.encode(sample.columns, device)
+        self.features = penalty.encode(sample.columns).to(device) if penalty else None
+        weight = np.empty(len(sample), np.float32)
+        self._classes = []
+        for name, members in (("background", ~sample.signal), ("signal", sample.signal)):
+            if not members.any():
+                raise InputError(f"there are no {name} rows to train or validate on")
+            mean = sample.weight[members].mean(dtype=np.float64)
+            if not mean > 0:
+                raise InputError(f"the weights of the {name} add up to zero or less")
+            weight[members] = sample.weight[members] / mean
+            self._classes.append(torch.from_numpy(np.flatnonzero(members)).to(device))
+        #: Each row's weight, with a mean of one in each class.
+        self.weight = torch.from_numpy(weight).to(device)
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    def sizes(self, batch_size: int) -> tuple[int, int]:
+        """The numbers of background and signal rows in a batch."""
+        share = min(1, batch_size / len(self))
+        background, signal = (max(1, round(share * len(rows))) for rows in self._classes)
+        return background, signal
+
+    def epoch(self, batch_size: int, seed: int) -> Tensor:
+        """Row numbers, with shape (steps, rows). The last batch is filled up from the first."""
+        device = self.weight.device
+        generator = torch.Generator(device).manual_seed(seed)
+        steps = math.ceil(len(self) / batch_size)
+        parts = []
+        for rows, size in zip(self._classes, self.sizes(batch_size), strict=True):
+            order = torch.randperm(len(rows), generator=generator, device=device)
+            order = order.repeat(math.ceil(steps * size / len(rows)))[: steps * size]
+            parts.append(rows[order].view(steps, size))
+        return torch.cat(parts, 1)

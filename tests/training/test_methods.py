@@ -1,0 +1,76 @@
+"""Each way of training a network removes a mass dependence that the plain network has."""
+
+import numpy as np
+import pytest
+import torch
+
+from disco_fever import InputError, evaluate
+from disco_fever.decorrelation.adversary import Adversary
+
+DNN = {"kind": "dnn", "inputs": ["leak", "clean"], "epochs": 12, "batch_size": 1000}
+DNN |= {"learning_rate": 3e-3, "decay": 0.9}
+ADVERSARY = {
+    "condition": ["pt"],
+    "batch_size": 1000,
+    "classifier": {"epochs": 3},
+    "adversary": {"epochs": 5, "learning_rate": 0.02},
+    "joint": {"epochs": 20, "learning_rate": 3e-4, "adversary_learning_rate": 0.01},
+}
+# A cut on `clean` alone, which is flat, rejects 1 / (1 - Φ(1.2)) of the background.
+BEST_FLAT_REJECTION = 8.7
+
+
+@pytest.fixture(scope="module")
+def test_set(toy_sample):
+    return toy_sample(100_000, 3)
+
+
+def measured(fit, sample, protected="mass"):
+    return evaluate(fit.model.score(sample.columns), sample.signal, sample.columns[protected])
+
+
+@pytest.mark.parametrize(
+    ("method", "strength", "options"),
+    [
+        ("disco", 30, {}),
+        ("disco", 30, {"unbiased": True}),
+        ("planing", 0, {"bins": 25}),
+        ("adversary", 30, ADVERSARY),
+    ],
+)
+def test_method_flattens_the_background(toy_job, test_set, device, method, strength, options):
+    (fit,) = toy_job(DNN, strengths=[strength], device=device).fit(method, **options)
+    result = measured(fit, test_set)
+    assert result["inv_jsd50"] > 40
+    assert result["r50"] > 0.75 * BEST_FLAT_REJECTION
+
+
+def test_strength_trades_rejection_for_flatness(toy_job, test_set, device):
+    fits = toy_job(DNN, strengths=[0, 8, 50], device=device).fit("disco")
+    plain, weak, strong = (measured(fit, test_set) for fit in fits)
+    assert plain["inv_jsd50"] < 5
+    assert plain["r50"] > weak["r50"] > strong["r50"]
+    assert plain["inv_jsd50"] < weak["inv_jsd50"] < strong["inv_jsd50"]
+
+
+def test_disco_protects_several_variables(toy_job, test_set, device):
+    tagger = {**DNN, "inputs": ["leak", "clean", "drift"], "epochs": 8}
+    job = toy_job(tagger, strengths=[0, 30], protect=["mass", "clean"], device=device)
+    plain, strong = job.fit("disco")
+    for name in job.protect:
+        before, after = (measured(fit, test_set, name)["inv_jsd50"] for fit in (plain, strong))
+        assert after > 5 * before
+
+
+def test_the_adversarys_density_is_normalised(toy_sample):
+    adversary = Adversary(toy_sample(100, 0), ["mass"], [], 20)
+    with torch.no_grad():
+        adversary.output.bias.normal_()
+        grid = torch.linspace(0, 1, 2001)
+        density = adversary.log_density(torch.full((1, 1, len(grid)), 0.3), grid[None]).exp()
+    assert np.trapezoid(density[0].numpy(), grid.numpy()) == pytest.approx(1, abs=1e-4)
+
+
+def test_planing_names_its_limit(toy_job):
+    with pytest.raises(InputError, match="one protected variable"):
+        list(toy_job(DNN, protect=["mass", "pt"]).fit("planing"))
