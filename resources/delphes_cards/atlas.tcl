@@ -1,0 +1,30 @@
+# Changes to the delphes_card_ATLAS.tcl that comes with Delphes, which is read before this file.
+# Change any of its parameters here as `set Module::Parameter value`.
+# The workflow has already set RandomSeed, Pool (the pile-up file) and Collisions (their mean number).
+
+# Jets are clustered later from the energy-flow objects, so the chain ends at the calorimeters.
+set Detector {
+  ParticlePropagator
+  ChargedHadronTrackingEfficiency ElectronTrackingEfficiency MuonTrackingEfficiency
+  ChargedHadronMomentumSmearing ElectronMomentumSmearing MuonMomentumSmearing
+  TrackMerger
+  ECal HCal
+}
+
+if {$Collisions > 0} {
+  module PileUpMerger PileUpMerger {
+    set InputArray Delphes/stableParticles
+    set ParticleOutputArray stableParticles
+    set PileUpFile $::Pool
+    set MeanPileUp $::Collisions
+
+    # The luminous region of Delphes's ATLAS pile-up card, in metres and seconds.
+    set ZVertexSpread 0.25
+    set TVertexSpread 8e-10
+    set VertexDistributionFormula {exp(-0.5 * ((z / 0.053)^2 + (t / 1.6e-10)^2))}
+  }
+  set ParticlePropagator::InputArray PileUpMerger/stableParticles
+  set ExecutionPath "PileUpMerger $Detector"
+} else {
+  set ExecutionPath $Detector
+}

@@ -1,0 +1,59 @@
+"""Four-momenta as arrays whose first axis is (px, py, pz, E), and sums over ragged rows."""
+
+import numpy as np
+
+from disco_fever.columns import Array, Ragged
+
+
+def four_momenta(particles: Ragged) -> Array:
+    """From the fields pt, eta, phi and mass, in double precision."""
+    pt, eta, phi, mass = (particles.fields[k].astype(float) for k in ("pt", "eta", "phi", "mass"))
+    pz = pt * np.sinh(eta)
+    return np.stack([pt * np.cos(phi), pt * np.sin(phi), pz, np.sqrt(pt**2 + pz**2 + mass**2)])
+
+
+def coordinates(p: Array) -> dict[str, Array]:
+    """The pt, eta, phi and mass of four-momenta."""
+    pt = np.hypot(p[0], p[1])
+    return {
+        "pt": pt,
+        "eta": np.arcsinh(p[2] / pt),
+        "phi": np.arctan2(p[1], p[0]),
+        "mass": np.sqrt(np.maximum(p[3] ** 2 - pt**2 - p[2] ** 2, 0)),
+    }
+
+
+def row_numbers(counts: Array) -> Array:
+    """The row to which each entry of a ragged column belongs."""
+    return np.repeat(np.arange(len(counts)), counts)
+
+
+def row_sums(values: Array, counts: Array) -> Array:
+    """Sum the last axis over consecutive rows, none of which may be empty."""
+    return np.add.reduceat(values, np.cumsum(counts) - counts, axis=-1)
+
+
+def wrapped(angle: Array) -> Array:
+    """The same angle between -pi and pi."""
+    turns: Array = np.rint(angle / (2 * np.pi))
+    return angle - 2 * np.pi * turns
+
+
+def separation(a: Array, b: Array) -> Array:
+    """Delta R between directions whose first axis is (eta or rapidity, phi)."""
+    squared: Array = (a[0] - b[0]) ** 2 + wrapped(a[1] - b[1]) ** 2
+    return np.sqrt(squared)
+
+
+def rounded(particles: Ragged) -> Ragged:
+    """Drop bits far below the detector's resolution, which halves the compressed size.
+
+    pt keeps 13 significant bits. eta, phi and mass become multiples of 2^-13, about 1e-4.
+    """
+    scale = 2**13
+    mantissa, exponent = np.frexp(particles.fields["pt"])
+    fields = {"pt": np.ldexp(np.rint(mantissa * scale) / scale, exponent)}
+    for name in particles.fields.keys() & {"eta", "phi", "mass"}:
+        fields[name] = np.rint(particles.fields[name] * scale) / scale
+    singles = {name: values.astype(np.float32) for name, values in fields.items()}
+    return Ragged(particles.offsets, {**particles.fields, **singles})
