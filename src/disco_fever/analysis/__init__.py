@@ -1,0 +1,1 @@
+"""Decorrelation on an analyst's own tables: what the command line and the estimator front."""

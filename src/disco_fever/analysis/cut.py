@@ -1,0 +1,60 @@
+"""The working point at which a score is judged."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from disco_fever.columns import Array, Columns
+from disco_fever.errors import InputError
+from disco_fever.stats import metrics
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A cut at a signal efficiency, and the histograms that show whether it is flat."""
+
+    protect: Sequence[str]
+    efficiency: float = 0.5
+    #: The range of the first protected column; the others' come from the data.
+    bounds: Sequence[float] | None = None
+    bins: int = 50
+
+    def _measure(
+        self,
+        function: Callable[..., T],
+        score: Array,
+        columns: Columns,
+        signal: Array,
+        weight: Array,
+    ) -> dict[str, T]:
+        """`metrics.evaluate` or `metrics.spectra` for each protected column."""
+        results = {}
+        for name in self.protect:
+            background = columns[name][~signal]
+            if len(background) > 1 and background.min() == background.max():
+                raise InputError(
+                    f"the protected column {name!r} is constant: {background[0]:g} in every "
+                    "background row"
+                )
+            results[name] = function(
+                score,
+                signal,
+                columns[name],
+                weight,
+                efficiency=self.efficiency,
+                bounds=self.bounds if name == self.protect[0] else None,
+                bins=self.bins,
+            )
+        return results
+
+    def figures(
+        self, score: Array, columns: Columns, signal: Array, weight: Array
+    ) -> dict[str, dict[str, float]]:
+        return self._measure(metrics.evaluate, score, columns, signal, weight)
+
+    def spectra(
+        self, score: Array, columns: Columns, signal: Array, weight: Array
+    ) -> dict[str, dict[str, Array]]:
+        return self._measure(metrics.spectra, score, columns, signal, weight)

@@ -1,0 +1,104 @@
+"""Copy tables, row for row, with a model's score beside them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from disco_fever.columns import Array, Ragged
+from disco_fever.errors import InputError
+from disco_fever.io.formats.base import is_list, to_ragged
+from disco_fever.io.tables import Location, Table, require_columns, write_table
+from disco_fever.io.values import numbers, require_finite
+from disco_fever.training.export import ragged_inputs
+from disco_fever.training.model import Model
+
+
+def score_tables(
+    model: Model,
+    tables: Sequence[Table],
+    out: Location,
+    *,
+    name: str = "score",
+    keep: Sequence[str] | None = None,
+    progress: Callable[[int], object] = lambda rows: None,
+) -> int:
+    """Write the rows of `tables` in order, with the columns `keep` (by default all) and `name`.
+
+    Returns the number of rows.
+    """
+    kept = list(tables[0].names if keep is None else dict.fromkeys(keep))
+    for table in tables:
+        require_columns(table, model.inputs, table.names)
+        if keep is None and (odd := set(kept) ^ set(table.names)):
+            raise InputError(
+                f"only one of {tables[0]} and {table} has the column {min(odd)!r}; "
+                "choose the columns with --keep"
+            )
+        require_columns(table, kept, table.names)
+    if name in kept:
+        raise InputError(f"{tables[0]} already has a column {name!r}; give another with --name")
+    # From text to text, each cell stays as it was written.
+    verbatim = {out.format, *(table.location.format for table in tables)} == {"csv"}
+    schema = pa.schema(dict.fromkeys(kept, "string")) if verbatim else _common_schema(tables, kept)
+
+    def scored() -> Iterator[pa.Table]:
+        for table in tables:
+            start = 0
+            for chunk in table.chunks([*kept, *model.inputs]):
+                score = _score(model, table, chunk, start)
+                columns = {field.name: _cast(table, chunk, field) for field in schema}
+                yield pa.table({**columns, name: score})
+                start += len(chunk)
+                progress(len(chunk))
+            if not start:
+                raise InputError(f"{table} is empty: it has no rows")
+
+    key = out.key or (tables[0].key if out.format == "root" else None)
+    return write_table(Location(out.path, key), scored())
+
+
+def _common_schema(tables: Sequence[Table], names: Sequence[str]) -> pa.Schema:
+    schemas = [table.schema(names) for table in tables]
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise InputError(f"the files' columns differ in type: {error}") from error
+
+
+def _cast(table: Table, chunk: pa.Table, field: pa.Field) -> pa.ChunkedArray:
+    if table.location.format == "csv" and field.type == pa.string():
+        return chunk[field.name].fill_null("")
+    try:
+        return chunk[field.name].cast(field.type)
+    except pa.ArrowInvalid as error:
+        raise InputError(
+            f"{table}: column {field.name!r} does not fit the other files' type: {error}"
+        ) from error
+
+
+def _score(model: Model, table: Table, chunk: pa.Table, start: int) -> Array:
+    columns: dict[str, Any] = {}
+    for name in model.inputs:
+        column = chunk[name].combine_chunks()
+        if name in ragged_inputs(model):
+            columns[name] = _records(table, name, column)
+            continue
+        columns[name] = numbers(table, name, column, start)
+        if not np.isfinite(columns[name]).all():
+            whole = (part[name].combine_chunks() for part in table.chunks([name]))
+            require_finite(table, name, (numbers(table, name, part) for part in whole))
+    try:
+        return model.score(columns)
+    except KeyError as error:
+        raise InputError(f"{table}: column {model.inputs[0]!r} has no field {error}") from error
+
+
+def _records(table: Table, name: str, column: pa.Array) -> Ragged:
+    if not is_list(column.type) or column.null_count:
+        raise InputError(f"{table}: column {name!r} must hold a list of records in every row")
+    ragged = to_ragged(name, column)
+    if not all(np.isfinite(values).all() for values in ragged.fields.values()):
+        raise InputError(f"{table}: column {name!r} has NaN or infinite values")
+    return ragged

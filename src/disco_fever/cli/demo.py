@@ -1,0 +1,58 @@
+"""``disco-fever demo``"""
+
+import importlib.resources
+import importlib.util
+import itertools
+from argparse import Namespace
+from contextlib import chdir
+from pathlib import Path
+
+from disco_fever.cli import main
+from disco_fever.errors import InputError
+from disco_fever.io.atomic import atomic
+
+_FEATURES = "tau21,c2,d2,fox_wolfram,planar_flow,aplanarity,z_cut,kt_dr,sqrt_d12"
+_SAMPLE = "--label label --protect mass --bins 20"
+
+
+def run(options: Namespace) -> None:
+    numbered = (Path(f"disco-fever-demo-{number}") for number in itertools.count(2))
+    names = itertools.chain([Path("disco-fever-demo")], numbered)
+    out = options.out or next(name for name in names if not name.exists())
+    if out.exists() and (out.is_file() or any(out.iterdir()) or out.samefile(".")):
+        raise InputError(f"{out} exists; name a new folder")
+    with atomic(out) as draft:
+        draft.mkdir()
+        for name in ("train.parquet", "test.parquet"):
+            shipped = importlib.resources.files("disco_fever.cli") / "demo_jets" / name
+            (draft / name).write_bytes(shipped.read_bytes())
+        print(f"W and QCD jets from Pythia and Delphes. These commands run in {out}.")
+        with chdir(draft):
+            _tour()
+    print(f"\nDone. Have a look at {out / 'tagger' / 'spectrum.png'}.")
+
+
+def _tour() -> None:
+    _step(
+        "A cut on tau21 sculpts the mass of QCD jets: 1/JSD lies far below its ceiling.",
+        f"evaluate test.parquet --score tau21 --signal-low {_SAMPLE}",
+    )
+    _step(
+        "A network rejects more and sculpts more, until the DisCo penalty flattens it.",
+        f"train train.parquet {_SAMPLE} --features {_FEATURES} --strength 0,3,10 --out tagger",
+    )
+    _step("Score jets that it has not seen.", "apply tagger test.parquet --out scored.root")
+    _step("Judge that score.", f"evaluate scored.root --score score {_SAMPLE}")
+    _step(
+        "A score that already exists can be made flat with no training.",
+        f"flatten train.parquet --score tau21 --signal-low {_SAMPLE} --out flat-tau21",
+    )
+    if all(map(importlib.util.find_spec, ["onnxruntime", "onnxscript"])):
+        _step("Take the network to another framework.", "export tagger --out tagger.onnx")
+    else:
+        print("\n# For `disco-fever export`: pip install onnx onnxruntime onnxscript")
+
+
+def _step(comment: str, command: str) -> None:
+    print(f"\n# {comment}\n$ disco-fever {command}", flush=True)
+    main.run(command.split())

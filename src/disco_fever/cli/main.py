@@ -1,0 +1,31 @@
+"""The entry point. A command's module, and so torch, is imported only when it runs."""
+
+import importlib
+import signal
+import sys
+from collections.abc import Sequence
+
+from disco_fever.cli.parser import make_parser
+from disco_fever.errors import InputError
+
+
+def run(arguments: Sequence[str] | None = None) -> None:
+    """Run one command; bad input raises `InputError`."""
+    options = make_parser().parse_args(arguments)
+    importlib.import_module(f"disco_fever.cli.{options.command}").run(options)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # A batch system's SIGTERM unwinds like Ctrl-C, which removes unfinished output.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        run(arguments)
+    except (InputError, OSError) as error:
+        print("disco-fever: error:", *str(error).splitlines(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("disco-fever: interrupted", file=sys.stderr)
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return 0

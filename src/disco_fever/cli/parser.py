@@ -1,0 +1,130 @@
+"""The commands and their options."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from disco_fever import __version__
+from disco_fever.analysis.schedule import STRENGTHS
+
+T = TypeVar("T")
+_FILES = "ROOT (file.root:tree), HDF5 (file.h5:table), Parquet, NPZ or CSV files"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def _list_of(kind: Callable[[str], T]) -> Callable[[str], list[T]]:
+    def comma_separated(text: str) -> list[T]:
+        return [kind(item.strip()) for item in text.split(",") if item.strip()]
+
+    return comma_separated
+
+
+def _columns(text: str) -> list[str]:
+    if names := list(dict.fromkeys(_list_of(str)(text))):
+        return names
+    raise argparse.ArgumentTypeError("name at least one column")
+
+
+_COLUMNS: dict[str, Any] = {"type": _columns, "metavar": "COL,..."}
+
+
+def _seed(text: str) -> int:
+    if text.isdecimal() and int(text) < 2**32:
+        return int(text)
+    raise argparse.ArgumentTypeError("a seed is a whole number from 0 to 2**32 - 1")
+
+
+def _add_sample(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("the sample").add_argument
+    add("files", nargs="*", metavar="FILE", help=_FILES)
+    add("--label", metavar="COL", help="the column that is 1 for signal and 0 for background")
+    add("--signal-label", metavar="VALUE", help="the signal's label, if it is not 1 against 0")
+    for kind in ("signal", "background"):
+        files: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "FILE"}
+        add(f"--{kind}", **files, help=f"files of {kind} alone, which need no label")
+    add("--weight", metavar="COL", help="event weights, which may be negative")
+
+    add = command.add_argument_group("flatness").add_argument
+    add("--protect", **_COLUMNS, required=True, help="what the cut must not sculpt, such as mass")
+    add("--efficiency", type=float, default=0.5, help="the cut's signal efficiency (0.5)")
+    add(
+        "--range",
+        type=float,
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="where the first protected column's flatness is judged (the background's range)",
+    )
+    add("--bins", type=int, default=50, help="the number of bins for the JSD (50)")
+
+
+def _add_score(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--score", metavar="COL", required=True, help="a classifier's output, high for signal")
+    add("--signal-low", action="store_true", help="the signal lies at low scores, as for tau21")
+
+
+def _add_output(command: argparse.ArgumentParser, kind: str, text: str) -> None:
+    command.add_argument("--out", metavar=kind, type=Path, required=True, help=text)
+    command.add_argument("--force", action="store_true", help="replace an earlier result")
+
+
+def _add_training(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--features", **_COLUMNS, required=True, help="the network's inputs")
+    add("--method", choices=list(STRENGTHS), default="disco", help="how to decorrelate (disco)")
+    either = command.add_mutually_exclusive_group().add_argument
+    usual = ",".join(map(str, STRENGTHS["disco"] or ()))
+    either("--strength", type=_list_of(float), metavar="S,...", help=f"one model each ({usual})")
+    either("--target-flatness", type=float, metavar="1/JSD", help="search for the strength")
+
+    add = command.add_argument_group("the network (defaults suit the number of rows)").add_argument
+    add("--hidden", type=_list_of(int), metavar="N,...", help="the layers' widths (64,64,64)")
+    add("--epochs", type=int)
+    add("--batch-size", type=int)
+    add("--learning-rate", type=float, help="in the first epoch; it falls to a twentieth")
+    add("--device", choices=["cpu", "cuda"], help="the GPU if there is one")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="disco-fever", description="Classifiers that do not sculpt a spectrum.")
+    parser.add_argument("--version", action="version", version=f"disco-fever {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+
+    train = command("train", "train decorrelated networks, and choose one")
+    flatten = command("flatten", "make a score that you already have flat, with no retraining")
+    _add_training(train)
+    _add_score(flatten)
+    for fitting in (train, flatten):
+        _add_sample(fitting)
+        _add_output(fitting, "DIR", "a folder for the models, their table and their plots")
+        fitting.add_argument("--seed", type=_seed, default=0, help="of all random choices (0)")
+
+    evaluate = command("evaluate", "measure a score's rejection and flatness")
+    _add_score(evaluate)
+    _add_sample(evaluate)
+    evaluate.add_argument("--json", action="store_true", help="print the figures as JSON")
+
+    apply = command("apply", "copy tables, adding a model's score")
+    export = command("export", "write a model, with its preprocessing, as ONNX")
+    for using in (apply, export):
+        using.add_argument("model", metavar="DIR", type=Path, help="a folder of train or flatten")
+    apply.add_argument("files", nargs="+", metavar="FILE", help=_FILES)
+    _add_output(apply, "FILE", "its ending sets the format")
+    apply.add_argument("--name", default="score", help="the new column's name (score)")
+    apply.add_argument("--keep", **_COLUMNS, help="the columns to copy (all)")
+    _add_output(export, "FILE", "ending in .onnx")
+    export.add_argument("--double", action="store_true", help="take and give float64, not float32")
+
+    demo = command("demo", "run the other commands on a small sample of simulated jets")
+    demo.add_argument(
+        "--out", metavar="DIR", type=Path, help="a new folder (disco-fever-demo, or -2, -3...)"
+    )
+    return parser

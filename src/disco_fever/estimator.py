@@ -1,0 +1,171 @@
+"""A scikit-learn estimator that fronts the training of ``disco-fever train``."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from disco_fever.analysis.cut import Cut
+from disco_fever.analysis.progress import Progress
+from disco_fever.analysis.report import check_folder, write_scan
+from disco_fever.analysis.scan import scan
+from disco_fever.columns import Array
+from disco_fever.errors import InputError
+from disco_fever.io.formats.base import to_arrow
+from disco_fever.io.tables import require_columns
+from disco_fever.io.values import Labels, require_finite
+from disco_fever.stats.binning import finite_column
+
+#: A column's name, or its place in a two-dimensional array.
+Column = str | int
+
+
+class DisCoClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A network whose score, for background, does not depend on the columns `protect` of X.
+
+    X is a data frame, a dict of arrays, a structured array, or a matrix whose columns go by
+    number. `features` defaults to all of its other columns. `strength` is one value or several;
+    the other parameters are the options of ``disco-fever train``, and None picks its default.
+
+    After `fit`, ``results_`` lists the figures of each model on held-out rows, ``model_`` is the
+    chosen one and ``reason_`` says why.
+    """
+
+    def __init__(
+        self,
+        protect: Column | Sequence[Column],
+        features: Sequence[Column] | None = None,
+        *,
+        method: str = "disco",
+        strength: float | Sequence[float] | None = None,
+        target_flatness: float | None = None,
+        signal_label: object = None,
+        efficiency: float = 0.5,
+        bounds: Sequence[float] | None = None,
+        bins: int = 50,
+        hidden: Sequence[int] | None = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        device: str | None = None,
+        random_state: int = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.protect = protect
+        self.features = features
+        self.method = method
+        self.strength = strength
+        self.target_flatness = target_flatness
+        self.signal_label = signal_label
+        self.efficiency = efficiency
+        self.bounds = bounds
+        self.bins = bins
+        self.hidden = hidden
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        table = _by_name(X)
+        protect = _names(self.protect, table)
+        others = [name for name in table if name not in protect]
+        features = others if self.features is None else _names(self.features, table)
+        signal = self._fit_classes(np.asarray(y).reshape(-1))
+        network = {
+            "hidden": self.hidden and list(self.hidden),
+            "epochs": self.epochs,
+            "batch_size": self.batch_size,
+            "learning_rate": self.learning_rate,
+        }
+        with Progress(self.verbose) as progress:
+            result = scan(
+                _numbers(table, [*features, *protect], len(signal)),
+                signal,
+                np.ones(len(signal)) if sample_weight is None else np.asarray(sample_weight),
+                {"kind": "dnn", "inputs": features, **network},
+                Cut(protect, self.efficiency, self.bounds, self.bins),
+                self.method,
+                strengths=None if self.strength is None else np.ravel(self.strength).tolist(),
+                target=self.target_flatness,
+                seed=self.random_state,
+                device=self.device,
+                progress=progress,
+            )
+        if result.chosen is None:
+            raise InputError(result.reason)
+        self.scan_, self.model_, self.reason_ = result, result.chosen.model, result.reason
+        self.results_ = [row for candidate in result.candidates for row in candidate.rows()]
+        self.n_features_in_ = len(table)
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """A column for each of ``classes_``. The signal's holds the model's score."""
+        check_is_fitted(self, "model_")
+        table = _by_name(X)
+        if not _has_names(X) and len(table) != self.n_features_in_:
+            raise InputError(f"X has {len(table)} columns, but had {self.n_features_in_} in fit")
+        rows = len(next(iter(table.values())))
+        score = self.model_.score(_numbers(table, self.model_.inputs, rows))
+        return np.stack([1 - score, score][:: 1 if self.signal_index_ else -1], axis=1)
+
+    def predict(self, X: Any) -> Array:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write the folder of ``disco-fever train``, for ``apply`` and ``export``."""
+        check_is_fitted(self, "model_")
+        check_folder(Path(folder), overwrite, "overwrite=True")
+        write_scan(self.scan_, Path(folder))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _fit_classes(self, y: Array) -> Array:
+        labels = Labels("y", self.signal_label)
+        column = pa.array(y, from_pandas=True) if y.dtype == object else to_arrow(y)
+        signal = labels.signal("fit", column)
+        require_finite("fit", "y", [signal])
+        labels.check("signal_label")
+        self.classes_, first_rows = np.unique(y, return_index=True)
+        if len(self.classes_) != 2:
+            raise InputError(f"y has {len(self.classes_)} classes; two are needed")
+        self.signal_index_ = int(signal[first_rows].argmax())
+        return signal.astype(bool)
+
+
+def _has_names(X: Any) -> bool:
+    return isinstance(X, Mapping) or hasattr(X, "columns") or bool(np.asarray(X).dtype.names)
+
+
+def _by_name(X: Any) -> dict[str, Any]:
+    if not _has_names(X):
+        if np.ndim(X) != 2:
+            raise InputError(f"X has shape {np.shape(X)}, where (rows, columns) is needed")
+        return {f"x{place}": column for place, column in enumerate(np.asarray(X).T)}
+    names = X if isinstance(X, Mapping) else X.columns if hasattr(X, "columns") else X.dtype.names
+    return {name if isinstance(name, str) else f"x{name}": X[name] for name in names}
+
+
+def _names(columns: Column | Sequence[Column], table: Mapping[str, Any]) -> list[str]:
+    present, names = list(table), []
+    for column in np.array(columns, dtype=object, ndmin=1):
+        if not (isinstance(column, str) or -len(present) <= column < len(present)):
+            raise InputError(f"X has {len(present)} columns, so none is number {column}")
+        names.append(column if isinstance(column, str) else present[column])
+    return names
+
+
+def _numbers(table: Mapping[str, Any], names: Sequence[str], rows: int) -> dict[str, Array]:
+    require_columns("X", names, list(table))
+    return {name: finite_column(f"column {name!r} of X", table[name], rows) for name in names}

@@ -1,0 +1,1 @@
+"""Table formats: one module each, with a ``Reader`` and ``write(path, key, chunks)``."""

@@ -1,0 +1,119 @@
+"""HDF5 files: one array a column, or one structured array.
+
+A jagged column is a group, as in this project's data sets: ``offsets`` and one array a field.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pyarrow as pa
+
+from disco_fever.columns import Array, Ragged
+from disco_fever.io.formats.base import (
+    TableReader,
+    arrays_of,
+    common_length,
+    is_list,
+    only_table,
+    row_bytes,
+    rows_at_once,
+    to_arrow,
+    to_numpy,
+    to_ragged,
+)
+
+
+def _is_ragged(node: Any) -> bool:
+    return isinstance(node, h5py.Group) and "offsets" in node
+
+
+def _is_array(node: Any) -> bool:
+    return isinstance(node, h5py.Dataset) and bool(node.shape)
+
+
+def _is_table(node: Any) -> bool:
+    if isinstance(node, h5py.Group):
+        arrays = filter(_is_array, node.values())
+        return not _is_ragged(node) and any(not array.dtype.names for array in arrays)
+    return _is_array(node) and bool(node.dtype.names)
+
+
+class Reader(TableReader):
+    def __init__(self, path: Path, key: str | None, stack: ExitStack) -> None:
+        file = self.table = stack.enter_context(h5py.File(path, "r"))
+        if key or not _is_table(file):
+            paths: list[str] = []
+            file.visit(paths.append)
+            tables = [path for path in paths if _is_table(file[path])]
+            self.table = file[only_table(tables, key and key.strip("/"))]
+        if "pandas_type" in self.table.attrs or "pandas_type" in self.table.parent.attrs:
+            raise ValueError("it has pandas's own layout; save the frame with to_parquet instead")
+        if isinstance(self.table, h5py.Dataset):
+            self.names = list(self.table.dtype.names)
+        else:
+            self.names = [k for k, v in self.table.items() if _is_array(v) or _is_ragged(v)]
+
+    def chunks(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        if isinstance(self.table, h5py.Dataset):
+            step = rows_at_once(row_bytes(self.table.dtype, self.table.shape))
+            for start in range(0, len(self.table), step):
+                rows = self.table.fields(list(names))[start : start + step]
+                yield pa.table({name: to_arrow(rows[name]) for name in names})
+            return
+        nodes = {name: self.table[name] for name in names}
+        length = common_length({name: _length(node) for name, node in nodes.items()})
+        step = rows_at_once(sum(map(_bytes, nodes.values())) // max(1, length))
+        for start in range(0, length, step):
+            yield pa.table({k: _read(node, start, start + step) for k, node in nodes.items()})
+
+
+def _length(node: Any) -> int:
+    return len(node["offsets"]) - 1 if _is_ragged(node) else len(node)
+
+
+def _bytes(node: Any) -> int:
+    return sum(array.nbytes for array in (node.values() if _is_ragged(node) else [node]))
+
+
+def _read(node: Any, start: int, stop: int) -> pa.Array:
+    if not _is_ragged(node):
+        return to_arrow(node[start:stop])
+    offsets = node["offsets"][start : stop + 1].astype(np.int64)
+    fields = {k: v[offsets[0] : offsets[-1]] for k, v in node.items() if k != "offsets"}
+    column = to_arrow(Ragged(offsets - offsets[0], fields))
+    if list(fields) == ["values"]:
+        return pa.LargeListArray.from_arrays(column.offsets, column.values.field(0))
+    return column
+
+
+def write(path: Path, key: str | None, chunks: Iterable[pa.Table]) -> None:
+    with h5py.File(path, "w", track_order=True) as file:
+        group = file.create_group(key, track_order=True) if key else file
+        for chunk in chunks:
+            for name, column in arrays_of(chunk).items():
+                if "/" in name:
+                    raise TypeError(f"column {name!r} has a slash in its name")
+                if not is_list(column.type):
+                    _append(group, name, to_numpy(name, column))
+                    continue
+                if name not in group:
+                    _append(group.create_group(name, track_order=True), "offsets", np.zeros(1, int))
+                ragged = to_ragged(name, column)
+                _append(group[name], "offsets", ragged.offsets[1:] + group[name]["offsets"][-1])
+                for field, values in ragged.fields.items():
+                    _append(group[name], field, values)
+
+
+def _append(group: h5py.Group, name: str, values: Array) -> None:
+    if name not in group:
+        dtype = h5py.string_dtype() if values.dtype == object else values.dtype
+        row = values.shape[1:]
+        block = np.clip(2**18 // row_bytes(values.dtype, values.shape), 1, max(1024, len(values)))
+        group.create_dataset(name, (0, *row), dtype, maxshape=(None, *row), chunks=(block, *row))
+    array = group[name]
+    array.resize(len(array) + len(values), axis=0)
+    array[len(array) - len(values) :] = values
