@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from disco_fever.errors import InputError
+    from disco_fever.estimator import DisCoClassifier
     from disco_fever.loss import DisCoLoss, distance_corr, distance_correlation_sq
     from disco_fever.stats.metrics import evaluate
     from disco_fever.training.bundle import load_model
 
 __version__ = "0.1.0"
 __all__ = [
+    "DisCoClassifier",
     "DisCoLoss",
     "InputError",
     "distance_corr",
@@ -21,6 +23,7 @@ __all__ = [
 
 # Names load on first use, so that the simulation and the light commands need no torch.
 _MODULES = {
+    "DisCoClassifier": "estimator",
     "DisCoLoss": "loss",
     "InputError": "errors",
     "distance_corr": "loss",

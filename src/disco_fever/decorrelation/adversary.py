@@ -75,7 +75,7 @@ class Adversary(Penalty):
         mean, scale = mean.sigmoid(), math.sqrt(0.5) / (softplus(width) + _LEAST_WIDTH)
         area = torch.erf((1 - mean) * scale) + torch.erf(mean * scale)
         log_gaussian = (scale / area).log() - ((target - mean) * scale).square()
-        terms = fraction[:, :, 0].log_softmax(1) + log_gaussian.sum(2)
+        terms: Tensor = fraction[:, :, 0].log_softmax(1) + log_gaussian.sum(2)
         return terms.logsumexp(1) + len(target) * math.log(2 / math.sqrt(math.pi))
 
 

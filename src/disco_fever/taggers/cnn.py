@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from disco_fever.columns import Columns
+from disco_fever.taggers.sparse_front import sparse_front
 from disco_fever.training.fit import fit_network
 from disco_fever.training.job import Fit, Job
 from disco_fever.training.network import Network, PaddedRows, Rows
@@ -17,7 +18,7 @@ SIDE = 40
 class CNN(Network):
     """Two pairs of 4 x 4 convolutions, each followed by pooling, then three dense layers."""
 
-    cpu_chunk = 64
+    cpu_chunk = 128
 
     def __init__(self, inputs: Sequence[str]) -> None:
         super().__init__(inputs)
@@ -33,7 +34,7 @@ class CNN(Network):
             nn.ReLU(),
             nn.Linear(64, 1),
         )
-        self.to(memory_format=torch.channels_last)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def encode(self, columns: Columns, device: torch.device) -> Rows:
         sparse = PaddedRows(columns[self.inputs[0]], ["pixel", "pt"], device)
@@ -46,7 +47,8 @@ class CNN(Network):
         return images
 
     def logits(self, batch: Tensor) -> Tensor:
-        logits: Tensor = self.back(self.front(batch))
+        front = sparse_front(batch, *self.front[:3:2]) if batch.is_cpu else self.front(batch)
+        logits: Tensor = self.back(front)
         return logits.T
 
 

@@ -77,7 +77,7 @@ def _cross_pull(x: Array, offset: Array, rank: Array, balance: Array, w: Array) 
     one = np.uint64(1)
     tree = np.zeros((2 << depth, 2))
     moment, shifted = _signed_sums(rank, w * x, w * offset)
-    pull = moment - shifted - (x + offset) * balance
+    pull: Array = moment - shifted - (x + offset) * balance
     for i in range(len(x)):
         w_i, wx_i = w[i], w[i] * x[i]
         node = np.uint64(rank[i]) + (one << np.uint64(depth))

@@ -1,0 +1,106 @@
+"""A scan of DNN+DisCo models, against training them the way the paper's authors do."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, TensorDataset
+
+from benchmarks import plain_training
+from benchmarks.harness import Row, report, seconds, write_table
+from benchmarks.samples import DATASETS, DNN_INPUTS, PAPER_SIZES, sample, source
+from disco_fever import evaluate
+from disco_fever.training.device import pick_device
+from disco_fever.training.job import Fit, Job, Sample
+from disco_fever.training.model import matrix
+
+DEVICE = pick_device().type
+PAPER_STRENGTHS = [*range(0, 101, 10), *range(140, 301, 40), 400, 500, 600]
+
+
+def ours(
+    train: Sample, val: Sample, strengths: Sequence[float], seed: int, epochs: int, rate: float
+) -> list[Fit]:
+    tagger = {"kind": "dnn", "inputs": DNN_INPUTS, "epochs": epochs, "learning_rate": rate}
+    return list(Job(tagger, train, val, ["mass"], strengths, seed).fit("disco"))
+
+
+def standardised(jets: Sample, train: Sample) -> Tensor:
+    width, centre = torch.std_mean(matrix(train.columns, DNN_INPUTS), 0)
+    return ((matrix(jets.columns, DNN_INPUTS) - centre) / width).float()
+
+
+def baseline(
+    train: Sample, val: Sample, strength: float, seed: int, epochs: int, rate: float
+) -> nn.Module:
+    torch.manual_seed(seed)
+    network = nn.Sequential(
+        *(nn.Linear(len(DNN_INPUTS), 64), nn.ReLU(), nn.BatchNorm1d(64)),
+        *(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 1)),
+    )
+    train_loader, val_loader = (
+        DataLoader(
+            TensorDataset(*plain_training.tensors(standardised(jets, train), jets)),
+            batch_size=2048,
+            shuffle=True,
+        )
+        for jets in (train, val)
+    )
+    return plain_training.train(network, train_loader, val_loader, strength, epochs, rate, DEVICE)
+
+
+def timings(folder: Path, whole_scan: bool) -> Iterator[Row]:
+    train, val = (sample(folder, split, DNN_INPUTS, PAPER_SIZES[split]) for split in PAPER_SIZES)
+
+    def scan(strengths: Sequence[float], seeds: int, epochs: int) -> float:
+        return seconds(lambda: [ours(train, val, strengths, s, epochs, 1e-4) for s in range(seeds)])
+
+    ours(train[::50], val[::50], [0, 10], 0, 1, 1e-4)
+    baseline(train[::50], val[::50], 10, 0, 1, 1e-4)
+    strengths = [0, 10, 20, 40, 60, 100, 220, 600]
+    ours_s = scan(strengths, seeds=3, epochs=1)
+    baseline_s = seconds(
+        lambda: [baseline(train, val, at, seed, 1, 1e-4) for at in strengths for seed in range(3)]
+    )
+    yield f"{DEVICE} 24 models x 1 epoch on {source(folder)}", ours_s, baseline_s
+    if whole_scan:
+        case = f"{DEVICE} 114 models x 200 epochs (baseline scaled up from the row above)"
+        yield case, scan(PAPER_STRENGTHS, seeds=6, epochs=200), baseline_s * 114 * 200 / 24
+
+
+def agreement(folder: Path, epochs: int, rate: float) -> Iterator[Sequence[object]]:
+    """The mean and spread over seeds of both paths' results."""
+    train, val, test = (sample(folder, split, DNN_INPUTS) for split in ("train", "val", "test"))
+    strengths, seeds = [0, 10, 100], range(3)
+    fits = [ours(train, val, strengths, seed, epochs, rate) for seed in seeds]
+    x = standardised(test, train)
+    for index, strength in enumerate(strengths):
+        plain = [baseline(train, val, strength, seed, epochs, rate).cpu() for seed in seeds]
+        scores = {
+            "ours": [scan[index].model.score(test.columns) for scan in fits],
+            "baseline": [network(x)[:, 0].detach().numpy() for network in plain],
+        }
+        for path, by_seed in scores.items():
+            yield strength, path, *summary(by_seed, test)
+
+
+def summary(scores: Sequence[np.ndarray], test: Sample) -> list[float]:
+    results = [evaluate(s, test.signal, test.columns["mass"], bounds=(50, 300)) for s in scores]
+    values = np.array([[result["r50"], result["inv_jsd50"]] for result in results])
+    return np.stack([values.mean(0), values.std(0, ddof=1)], 1).ravel().tolist()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=DATASETS, help="folder of the W data sets")
+    parser.add_argument("--whole-scan", action="store_true", help="also time the paper's scan")
+    parser.add_argument("--agreement", type=int, metavar="EPOCHS", help="compare results instead")
+    options = parser.parse_args()
+    if options.agreement:
+        header = ["strength", "path", "r50", "r50_spread", "inv_jsd50", "inv_jsd50_spread"]
+        write_table("dnn_agreement", header, agreement(options.data, options.agreement, 1e-3))
+    else:
+        report("dnn_scan", timings(options.data, options.whole_scan))

@@ -1,0 +1,159 @@
+"""A deep set on the jet's constituents, in which each also hears from its neighbours."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from disco_fever.columns import Columns
+from disco_fever.training.fit import fit_network
+from disco_fever.training.job import Fit, Job
+from disco_fever.training.model import matrix
+from disco_fever.training.network import Network, PaddedRows, Rows
+from disco_fever.training.scaling import Scaling
+
+#: The distances in (eta, phi) over which constituents exchange messages.
+_RANGES = (0.03, 0.1, 0.3)
+_KINEMATIC_FEATURES = 9 + 2 * len(_RANGES)
+_IDENTITY_FEATURES = 4
+
+
+class Particles(Network):
+    """The first input is the constituents; the others are columns that describe the whole jet.
+
+    It reads the `length` hardest constituents: their pT and direction and, with `identity`,
+    their charge and object type.
+    """
+
+    cpu_chunk = 256
+
+    def __init__(
+        self,
+        inputs: Sequence[str],
+        identity: bool,
+        length: int,
+        features: int,
+        blocks: int,
+        centre: Sequence[float],
+        width: Sequence[float],
+    ) -> None:
+        super().__init__(
+            inputs,
+            identity=identity,
+            length=length,
+            features=features,
+            blocks=blocks,
+            centre=centre,
+            width=width,
+        )
+        self.identity, self.length, self.scaling = identity, length, Scaling(centre, width)
+        self.embed = _mlp(_KINEMATIC_FEATURES + identity * _IDENTITY_FEATURES, features, features)
+        self.blocks = nn.ModuleList(
+            _mlp(features * (2 + len(_RANGES)), 2 * features, features) for _ in range(blocks)
+        )
+        self.expand = nn.Sequential(nn.Linear(features, 2 * features), nn.ReLU(inplace=True))
+        self.jet = _mlp(len(centre) + 1, features, features)
+        self.head = _mlp(5 * features, 128, 64, 1)
+        # With torch's default the first scores are nearly equal, and DisCo's gradient is huge.
+        for layer in nn.ModuleList([self.embed, self.expand, self.head]).modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.kaiming_normal_(layer.weight)
+
+    def encode(self, columns: Columns, device: torch.device) -> Rows:
+        fields = ["pt", "eta", "phi", *(["charge", "kind"] if self.identity else [])]
+        constituents = columns[self.inputs[0]]
+        padded = PaddedRows(constituents, fields, device)
+        count = torch.from_numpy(constituents.counts[:, None] / 40).log().float()
+        jet = torch.cat([self.scaling(matrix(columns, self.inputs[1:])), 2 * count], 1).to(device)
+        return lambda rows: (padded(rows, self.length), jet[rows])
+
+    def logits(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+        constituents, jet = batch
+        with torch.autocast(jet.device.type, enabled=False):
+            described, messages, pools = _describe(constituents)
+        jet = self.jet(jet)
+        h = self.embed(described) + jet[:, None]
+        messages, pools = messages.to(h.dtype), pools.to(h.dtype)
+        for block in self.blocks:
+            heard = (messages @ h).view(*h.shape[:2], -1)
+            h = h + block(torch.cat([h, heard, (pools[:, :1] @ h).expand_as(h)], 2))
+        logits: Tensor = self.head(torch.cat([(pools @ self.expand(h)).flatten(1), jet], 1))
+        return logits.T
+
+
+def _mlp(inputs: int, *widths: int) -> nn.Sequential:
+    layers = nn.Sequential()
+    for width in widths:
+        layers.extend([nn.Linear(inputs, width), nn.ReLU(inplace=True)])
+        inputs = width
+    return nn.Sequential(*list(layers)[:-1])
+
+
+def _describe(constituents: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each constituent's features, the weights of the messages to it, and the pooling weights.
+
+    Their shapes after the jets' axis are (n, features), (n * ranges, n) and (2, n). Padding has
+    no pT, so it neither sends messages nor is pooled.
+    """
+    pt, eta, phi, *identity = constituents.permute(2, 0, 1).contiguous()
+    present = (pt > 0).float()
+    z = pt / pt.sum(1, keepdim=True)
+    u, v = _principal_frame(z, eta, (phi - phi[:, :1] + math.pi) % math.tau - math.pi)
+    u, v = u * present, v * present
+    squared = (u[:, :, None] - u[:, None]).square_() + (v[:, :, None] - v[:, None]).square_()
+    near = torch.stack(
+        [(squared / scale**2).add_(1).reciprocal_().square_() for scale in _RANGES], 2
+    )
+    near = near.flatten(1, 2)
+    distance = squared.sqrt()
+    around = (torch.stack([z, present], 1) @ near.mT).unflatten(2, (-1, len(_RANGES)))
+    described = [
+        (pt + 0.1).log() - 1,
+        4 * z.sqrt(),
+        *(5 * u, 5 * v, (20 * v).asinh()),
+        ((u * u + v * v).sqrt() + 0.01).log() + 2,
+        (distance[:, :, 0] + 0.01).log() + 2,
+        *((z[:, None] @ power)[:, 0].add(1e-3).log() + 2 for power in (distance, squared)),
+        *(0.5 * (around[:, 0] + 1e-3).log() + 1).unbind(2),
+        *((around[:, 1] + 0.1).log() - 1).unbind(2),
+    ]
+    if identity:
+        charge, kind = identity
+        described += [charge, *((kind == code).float() for code in range(3))]
+    softened = z.sqrt() / 2
+    pools = torch.stack([softened, present / 32], 1)
+    return torch.stack(described, 2), near.mul_(softened[:, None] * 2), pools
+
+
+def _principal_frame(z: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Coordinates about the centroid, along and across the principal axis, with positive skew."""
+
+    def mean(values: Tensor) -> Tensor:
+        return (z * values).sum(1, keepdim=True)
+
+    x, y = x - mean(x), y - mean(y)
+    angle = 0.5 * torch.atan2(2 * mean(x * y), mean(x * x - y * y))
+    along, across = x * angle.cos() + y * angle.sin(), y * angle.cos() - x * angle.sin()
+    return along.where(mean(along**3) >= 0, -along), across.where(mean(across**3) >= 0, -across)
+
+
+def fit(
+    job: Job,
+    *,
+    inputs: Sequence[str] = ("constituents", "mass", "pt"),
+    identity: bool = True,
+    length: int = 64,
+    features: int = 32,
+    blocks: int = 2,
+    **training: Any,
+) -> Iterator[Fit]:
+    scaling = Scaling.fit(job.train.columns, inputs[1:])
+    return fit_network(
+        job,
+        lambda: Particles(
+            inputs, identity, length, features, blocks, scaling.centre, scaling.width
+        ),
+        **training,
+    )
