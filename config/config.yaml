@@ -1,0 +1,92 @@
+# The physics, which all scales share. Sizes, schedules and scans are in scales/SCALE.yaml.
+# docs/configuration.md describes each key.
+scale: quick
+seed: 0
+
+# Local copies of the authors' data, in place of the simulation.
+data:
+  w: null # the file W_high_level.npz
+  top: null # the folder with train.h5, val.h5 and test.h5
+
+tasks:
+  w:
+    physics:
+      pythia: {energy: 13000, pt_hat_min: 250, multiple_interactions: true}
+      detector:
+        card: resources/delphes_cards/atlas.tcl
+        pileup: 24
+        pileup_card: resources/pythia_cards/minimum_bias.cmnd
+      signal:
+        card: resources/pythia_cards/ww.cmnd
+        match: {jet_to_parton: 0.75, prongs_to_parton: 0.75, prongs_to_jet: null}
+      background:
+        card: resources/pythia_cards/dijet.cmnd
+        match: {jet_to_parton: 0.75, prongs_to_parton: null, prongs_to_jet: null}
+      jets:
+        radius: 1.0
+        leading_only: false
+        trim: {radius: 0.2, fraction: 0.05}
+        max_eta: 2.0
+        pt: [300, 400]
+        mass: [50, 300]
+        min_constituents: 3
+    jets_per_event: {signal: 0.39, background: 0.19}
+    jsd_range: [50, 300]
+
+  top:
+    physics:
+      pythia: {energy: 14000, pt_hat_min: 500, multiple_interactions: false}
+      detector:
+        card: resources/delphes_cards/atlas.tcl
+        pileup: 0
+        pileup_card: resources/pythia_cards/minimum_bias.cmnd
+      signal:
+        card: resources/pythia_cards/ttbar.cmnd
+        match: {jet_to_parton: 0.8, prongs_to_parton: null, prongs_to_jet: 0.8}
+      background:
+        card: resources/pythia_cards/dijet.cmnd
+        match: {jet_to_parton: null, prongs_to_parton: null, prongs_to_jet: null}
+      jets:
+        radius: 0.8
+        leading_only: true
+        trim: null
+        max_eta: 2.0
+        pt: [550, 650]
+        mass: null
+        min_constituents: 3
+    jets_per_event: {signal: 0.22, background: 0.3}
+    jsd_range: [0, 300]
+
+image: {pixels: 40, width: 2.0}
+pt_bins: 50
+jsd_bins: 50
+# A pair's working point is its best rejection at this 1/JSD50 or more, on validation data.
+target_inv_jsd: 1000
+
+taggers:
+  tau21: {kind: variable, inputs: [tau21], sign: -1}
+  d2: {kind: variable, inputs: [d2], sign: -1}
+  bdt:
+    kind: bdt
+    inputs: &nine [tau21, c2, d2, fox_wolfram, planar_flow, aplanarity, z_cut, kt_dr, sqrt_d12]
+    learning_rate: 0.5
+    max_depth: 20
+    min_leaf: 0.01
+  dnn: {kind: dnn, inputs: *nine, hidden: [64, 64, 64]}
+  cnn: {kind: cnn, inputs: [image]}
+  dnn_mass:
+    kind: dnn
+    inputs: [tau21, c2, d2, fox_wolfram, planar_flow, aplanarity, z_cut, kt_dr, sqrt_d12, mass, pt]
+    hidden: [64, 64, 64]
+  particles: {kind: particles, inputs: [constituents, mass, pt], identity: true}
+  particles_p4: {kind: particles, inputs: [constituents, mass, pt], identity: false}
+
+methods:
+  none: {}
+  ddt: {bounds: [1.5, 4.0], bins: 25}
+  knn: {cells: 20, neighbours: 5, min_rows: 20}
+  uboost: {rejection: 0.92, neighbours: 50}
+  planing: {bins: 50, bounds: [50, 300]}
+  adversary: {condition: [pt], components: 20}
+  disco: {unbiased: false}
+  quantile: {}

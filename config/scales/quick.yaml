@@ -1,0 +1,75 @@
+# Every pair of the paper on a few thousand jets, within 20 minutes on two cores.
+tasks:
+  w:
+    sizes:
+      train: {signal: 7400, background: 5400}
+      val: {signal: 2000, background: 1800}
+      test: {signal: 3000, background: 7200}
+    events_per_shard: 10000
+    pileup_events: 5000
+  top:
+    sizes:
+      train: {signal: 1100, background: 1100}
+      val: {signal: 500, background: 800}
+      test: {signal: 500, background: 1600}
+    events_per_shard: 3000
+    pileup_events: 5000
+
+taggers:
+  bdt: {trees: 100}
+  dnn: {epochs: 40, batch_size: 512, learning_rate: 3.0e-3, decay: 0.95}
+  cnn: {epochs: 2, batch_size: 128, learning_rate: 1.0e-3, decay: 0.7}
+  dnn_mass: {epochs: 30, batch_size: 256, learning_rate: 3.0e-3, decay: 0.92}
+  particles: &particles {epochs: 4, batch_size: 128, learning_rate: 2.0e-3, decay: 0.7}
+  particles_p4: *particles
+
+scans:
+  w:
+    tau21: {none: {}, ddt: {}}
+    d2: {none: {}, knn: {options: {cells: 8}}}
+    bdt:
+      none: {}
+      uboost: {strengths: [0.1, 0.3, 1, 3]}
+    dnn:
+      none: {}
+      planing: {options: {bins: 25}}
+      adversary:
+        strengths: [1, 3, 10, 30]
+        options:
+          batch_size: 512
+          classifier: {epochs: 15, learning_rate: 3.0e-3, decay: 0.92}
+          adversary: {epochs: 10, learning_rate: 0.01, decay: 0.9}
+          joint:
+            epochs: 30
+            learning_rate: 5.0e-4
+            decay: 0.95
+            adversary_learning_rate: 0.01
+            adversary_decay: 0.97
+      disco: {strengths: [0, 1, 3, 6, 10, 20, 50], seeds: 3}
+    cnn:
+      none: {}
+      planing: {options: {bins: 25}}
+      adversary: &cnn_adversary
+        strengths: [10]
+        options:
+          batch_size: 128
+          classifier: {epochs: 1, learning_rate: 1.0e-3, decay: 1.0}
+          adversary: {epochs: 3, learning_rate: 0.01, decay: 0.9}
+          joint:
+            epochs: 1
+            learning_rate: 2.0e-4
+            decay: 1.0
+            adversary_learning_rate: 0.01
+            adversary_decay: 1.0
+      disco: {strengths: [3, 15], tagger: {batch_size: 256}}
+    dnn_mass: {quantile: {}}
+    particles:
+      none: {}
+      disco: {strengths: [10], tagger: {batch_size: 256}}
+      quantile: {}
+    particles_p4: {quantile: {}}
+  top:
+    cnn:
+      none: {tagger: &small {epochs: 4, batch_size: 64}}
+      adversary: *cnn_adversary
+      disco: {strengths: [1, 5], tagger: *small}

@@ -1,0 +1,18 @@
+# What tests, benchmarks and the command line need on top of the other files.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - fastjet-contrib=1.101
+  - hatchling=1.32.4
+  - hypothesis=6.170.1
+  - mypy=1.20.0
+  - onnx=1.20.0
+  - onnxruntime=1.24.2
+  - pyarrow=24.0.0
+  - pytest=9.1.1
+  - pytest-xdist=3.8.0
+  - ruff=0.16.9
+  - pip:
+      - dcor==0.7
+      - hep_ml==0.8.0
+      - onnxscript==0.7.2
+      - triton==3.6.0

@@ -1,0 +1,64 @@
+"""This run's points beside the published ones."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from disco_fever.plotting import plane, style
+
+_PANELS = {"Variables and trees": ("tau21", "d2", "bdt"), "DNN": ("dnn",), "CNN": ("cnn",)}
+_AUTHORS = "davidshih17/DisCo"
+
+
+def draw_comparison(
+    canvas: Figure, table: pd.DataFrame, published: pd.DataFrame, note: str
+) -> None:
+    """A panel for each family of taggers, with the paper's points as open markers."""
+    paper = published[published["source"].str.startswith(_AUTHORS)]
+    families = [taggers for taggers in _PANELS.values() if table["tagger"].isin(taggers).any()]
+    panels = canvas.subplots(1, len(families), squeeze=False)[0]
+    for axes, taggers in zip(panels, families, strict=True):
+        entries = plane.draw_pairs(axes, table[table["tagger"].isin(taggers)])
+        for (tagger, method), rows in paper.groupby(["tagger", "decorrelation"]):
+            if tagger in taggers:
+                _open_markers(axes, rows, plane.look(tagger, method))
+        entries["Open markers: the paper"] = _open_markers(
+            axes, paper[:0], {"color": "black", "marker": "o"}
+        )
+        entries |= plane.finish(axes, table)
+        axes.legend(
+            entries.values(),
+            entries.keys(),
+            loc="upper left",
+            bbox_to_anchor=(-0.1, -0.14),
+            ncols=2,
+        ).set_in_layout(True)
+    limits = [axes.get_ylim() for axes in panels]
+    for axes in panels:
+        axes.set_ylim(min(low for low, _ in limits), max(high for _, high in limits))
+    canvas.suptitle(f"{note}. {plane.test_set(table)}", x=0.01, ha="left", fontsize=13)
+
+
+def draw_frontier(canvas: Figure, table: pd.DataFrame, published: pd.DataFrame, note: str) -> None:
+    """Taggers beyond the paper, against the paper's DisCo and the best later results."""
+    axes = canvas.subplots()
+    entries = plane.draw_pairs(axes, table)
+    from_paper = published["source"].str.startswith(_AUTHORS)
+    shown = published[~from_paper | (published["decorrelation"] == "disco")]
+    for (source, tagger, method), rows in shown.groupby(["source", "tagger", "decorrelation"]):
+        look = plane.look(tagger, method)
+        if source.startswith(_AUTHORS):
+            origin = "the paper"
+        else:
+            origin, look["color"] = source.split()[0], style.GREY
+        entries[f"{style.pair_name(tagger, method)}, {origin}"] = _open_markers(axes, rows, look)
+    entries |= plane.finish(axes, table)
+    style.heading(axes, note, plane.test_set(table))
+    axes.legend(entries.values(), entries.keys(), loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _open_markers(axes: Axes, rows: pd.DataFrame, look: dict[str, Any]) -> Any:
+    hollow = {"linestyle": "", "markerfacecolor": "white", "markeredgewidth": 1.2, "zorder": 3}
+    return axes.plot(rows["r50"], rows["inv_jsd50"], **hollow, **look)[0]

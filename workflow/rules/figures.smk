@@ -1,0 +1,72 @@
+"""The figures, each as PDF and PNG. One whose pairs are not in the config is left out."""
+
+POINTS = ROOT / "resources" / "published" / "points.csv"
+PAPER_TAGGERS = ("tau21", "d2", "bdt", "dnn", "cnn")
+PAPER_METHODS = ("none", "ddt", "knn", "uboost", "planing", "adversary", "disco")
+SOURCE = "the authors' data" if plan.public else "Pythia 8 + Delphes"
+NOTE = f"{SOURCE}, {SCALE} scale" + ("" if SCALE == "paper" else " (smaller than the paper's)")
+
+in_paper = lambda pair: pair.tagger in PAPER_TAGGERS and pair.method in PAPER_METHODS
+paper_scans = lambda task: scans(lambda pair: pair.task == task and in_paper(pair))
+cnn_scans = lambda method: scans(lambda p: (p.task, p.tagger, p.method) == ("w", "cnn", method))
+histograms = lambda task: task in plan.tasks and f"{OUT}/validation/{task}/histograms.csv"
+images = not plan.public and f"{OUT}/validation/w/average_images.npz"
+beyond = scans(lambda pair: pair.task == "w" and not in_paper(pair))
+disco_scans = scans(lambda pair: pair.task == "w" and pair.method == "disco" and in_paper(pair))
+network_scans = lambda task: scans(lambda pair: pair.task == task and pair.is_network)
+
+#: Name: function of scripts/figures.py, module of disco_fever.plotting, input, other arguments.
+FIGURES = {
+    "fig1": ("mass", "distributions", histograms("w"), {"task": "w"}),
+    "fig2": ("images", "images", images, {"task": "w", "width": config["image"]["width"]}),
+    "fig3": ("plane", "plane", paper_scans("w"), {}),
+    "fig4": (
+        "sculpting",
+        "sculpting",
+        cnn_scans("none") and cnn_scans("disco") and cnn_scans("none") + cnn_scans("disco"),
+        {"target": TARGET},
+    ),
+    "fig5": ("plane", "plane", paper_scans("top"), {}),
+    "comparison": ("comparison", "comparison", paper_scans("w"), {"points": str(POINTS)}),
+    "frontier": ("frontier", "comparison", beyond and beyond + disco_scans, {"points": str(POINTS)}),
+    **{f"variables_{t}": ("variables", "distributions", histograms(t), {"task": t}) for t in plan.tasks},
+    **{f"training_{t}": ("training", "curves", network_scans(t), {}) for t in plan.tasks},
+}
+FIGURES = {name: figure for name, figure in FIGURES.items() if figure[2]}
+
+for name, (function, module, source, arguments) in FIGURES.items():
+    caption = name.partition("_")[0]
+
+    rule:
+        name:
+            name
+        input:
+            source=source,
+        output:
+            pdf=f"{OUT}/{name}.pdf",
+            png=report(
+                f"{OUT}/{name}.png",
+                f"../report/{caption}.rst",
+                category="The paper's figures" if name.startswith("fig") else "Further figures",
+                labels={"figure": name},
+            ),
+        log:
+            f"{OUT}/logs/figures/{name}.log",
+        benchmark:
+            f"{OUT}/benchmarks/figures/{name}.tsv"
+        params:
+            call=call(
+                f"workflow.scripts.figures:{function}",
+                lambda w, arguments=arguments: {"note": NOTE, **arguments},
+            ),
+            key=digest(
+                source,
+                NOTE,
+                {k: file_digest(POINTS) if k == "points" else v for k, v in arguments.items()},
+                code("figures.py", f"plotting.{module}", "study.results"),
+            ),
+        conda:
+            "../../envs/analysis.yaml"
+        localrule: True
+        shell:
+            CALL

@@ -1,0 +1,162 @@
+# The config after config.yaml, the scale's file and the command line are merged.
+# In a mapping marked `exact`, every key listed is required and no other is allowed.
+exact: true
+properties:
+  scale: {type: string}
+  seed: {type: integer, minimum: 0, maximum: 999}
+  data:
+    exact: true
+    properties:
+      w: &file {type: [string, "null"], minLength: 1}
+      top: *file
+  tasks:
+    exact: true
+    properties:
+      w: {$ref: "#/$defs/task"}
+      top: {$ref: "#/$defs/task"}
+  image:
+    exact: true
+    properties:
+      pixels: {type: integer, minimum: 1, maximum: 256}
+      width: &positive {type: number, exclusiveMinimum: 0}
+  pt_bins: &count {type: integer, minimum: 1}
+  jsd_bins: {type: integer, minimum: 2}
+  target_inv_jsd: *positive
+  taggers:
+    type: object
+    propertyNames: &name {type: string, pattern: "^[a-z][a-z0-9_]*$"}
+    additionalProperties: {$ref: "#/$defs/settings", required: [kind, inputs]}
+  methods:
+    type: object
+    propertyNames: *name
+    additionalProperties: {$ref: "#/$defs/settings"}
+  scans:
+    type: object
+    propertyNames: {enum: [w, top]}
+    additionalProperties:
+      type: [object, "null"]
+      additionalProperties:
+        type: [object, "null"]
+        additionalProperties: {$ref: "#/$defs/scan"}
+        patternProperties:
+          "^(adversary|disco|uboost)$": {$ref: "#/$defs/scan", required: [strengths]}
+
+$defs:
+  scan:
+    type: [object, "null"]
+    additionalProperties: false
+    properties:
+      strengths: {type: array, items: {type: number, minimum: 0}, minItems: 1, uniqueItems: true}
+      seeds: *count
+      tagger: {$ref: "#/$defs/settings"}
+      options: {$ref: "#/$defs/settings"}
+
+  range:
+    type: [array, "null"]
+    items: {type: number}
+    minItems: 2
+    maxItems: 2
+    increasing: true
+
+  process:
+    exact: true
+    properties:
+      card: &card {type: string, minLength: 1}
+      match:
+        exact: true
+        properties:
+          jet_to_parton: &distance {type: [number, "null"], exclusiveMinimum: 0}
+          prongs_to_parton: *distance
+          prongs_to_jet: *distance
+
+  task:
+    exact: true
+    properties:
+      physics:
+        exact: true
+        properties:
+          pythia:
+            exact: true
+            properties:
+              energy: *positive
+              pt_hat_min: *positive
+              multiple_interactions: &flag {type: boolean}
+          detector:
+            exact: true
+            properties:
+              card: *card
+              pileup: {type: number, minimum: 0}
+              pileup_card: *card
+          signal: {$ref: "#/$defs/process"}
+          background: {$ref: "#/$defs/process"}
+          jets:
+            exact: true
+            properties:
+              radius: *positive
+              leading_only: *flag
+              trim:
+                type: [object, "null"]
+                exact: true
+                properties:
+                  radius: *positive
+                  fraction: {type: number, minimum: 0, exclusiveMaximum: 1}
+              max_eta: *positive
+              pt: &span {$ref: "#/$defs/range", type: array, items: {minimum: 0}}
+              mass: {$ref: "#/$defs/range", items: {minimum: 0}}
+              min_constituents: {type: integer, minimum: 3}
+      jets_per_event:
+        exact: true
+        properties: {signal: *positive, background: *positive}
+      jsd_range: *span
+      sizes:
+        exact: true
+        properties:
+          train: &size
+            exact: true
+            properties: {signal: *count, background: *count}
+          val: *size
+          test: *size
+      events_per_shard: *count
+      pileup_events: *count
+
+  # The values of settings. Which settings a tagger or method has is read from its `fit`.
+  settings:
+    type: object
+    properties:
+      kind: *name
+      inputs: &names {type: array, items: {type: string}, minItems: 1, uniqueItems: true}
+      condition: {type: [array, "null"], items: {type: string}}
+      sign: {enum: [-1, 1]}
+      hidden: {type: array, items: *count, minItems: 1}
+      identity: *flag
+      unbiased: *flag
+      pool: *flag
+      epochs: *count
+      batch_size: {type: integer, minimum: 2}
+      learning_rate: *positive
+      decay: &decay {type: number, exclusiveMinimum: 0, maximum: 1}
+      trees: *count
+      max_depth: *count
+      min_leaf: &share {type: number, exclusiveMinimum: 0, exclusiveMaximum: 1}
+      rejection: *share
+      efficiency: *share
+      neighbours: *count
+      cells: *count
+      min_rows: {type: integer, minimum: 0}
+      bins: *count
+      bounds: {$ref: "#/$defs/range"}
+      components: *count
+      classifier: &phase
+        type: object
+        additionalProperties: false
+        properties: {epochs: *count, learning_rate: *positive, decay: *decay}
+      adversary: *phase
+      joint:
+        type: object
+        additionalProperties: false
+        properties:
+          epochs: *count
+          learning_rate: *positive
+          decay: *decay
+          adversary_learning_rate: *positive
+          adversary_decay: *decay

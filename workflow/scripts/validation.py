@@ -1,0 +1,31 @@
+"""Tables that describe the samples."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from disco_fever.io.atomic import atomic
+from disco_fever.io.datasets import column_names
+from disco_fever.jets import validation
+
+
+def distributions(datasets: list[str], histograms: str, images: str) -> None:
+    _write(validation.histograms(datasets), histograms)
+    has_images = "image" in column_names(datasets[0])
+    with atomic(images) as draft:
+        np.savez(draft, **(validation.average_images(datasets) if has_images else {}))
+
+
+def mass_quantiles(datasets: list[str], published: str, output: str) -> None:
+    _write(validation.mass_quantiles(datasets, published), output)
+
+
+def cut_flow(output: str, **shards: list[str]) -> None:
+    flows = {role: pd.DataFrame(validation.cut_flow(paths)) for role, paths in shards.items()}
+    _write(pd.concat(flows, names=["sample"]).reset_index("sample"), output)
+
+
+def _write(table: Any, path: str) -> None:
+    with atomic(path) as draft:
+        pd.DataFrame(table).to_csv(draft, index=False, float_format="%.6g")
