@@ -1,0 +1,123 @@
+"""Penalised fits of a function of one or two variables, as smooth as held-out loss prefers."""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from disco_fever.columns import Array
+from disco_fever.decorrelation.interpolation import Grid, blend
+from disco_fever.stats.binning import bin_index
+
+#: Knots along each axis, for one variable and for two.
+_KNOTS = {1: [64], 2: [32, 4]}
+#: Rows are summed in cells, this many to the gap between two knots.
+_CELLS_A_GAP = 3
+#: Penalties to try along the first and the second axis, relative to the information a knot.
+_PENALTIES = [np.logspace(-2, 7, 19), np.logspace(-1, 3, 3)]
+#: Counts noise a little more than leaving one out would, which on its own undersmooths at times.
+_CAUTION = 1.4
+_TENSION = 0.1
+_GIVE = (0, 1)
+
+
+def _place_knots(values: Array, count: int) -> Array:
+    """Knots whose density is the square root of the rows': close in the bulk, wide in a tail."""
+    distinct = np.unique(values)
+    if len(distinct) <= count:
+        return distinct
+    levels = (1 - np.cos(np.linspace(0, np.pi, 33))) / 2
+    # The few outermost rows would stretch the grid over a range in which nothing can be fitted.
+    spare = min(5 / len(values), 0.01)
+    marks = np.quantile(values, spare + (1 - 2 * spare) * levels)
+    if marks[0] == marks[-1]:
+        marks = np.quantile(distinct, levels)
+    lengths = np.sqrt(np.diff(levels) * np.diff(marks))
+    # No slice takes more than an eighth of the knots, however long the tail.
+    lengths = np.append(0, np.cumsum(np.minimum(lengths, 4 * np.median(lengths[lengths > 0]))))
+    return np.unique(np.interp(np.linspace(0, lengths[-1], count), lengths, marks))
+
+
+def _roughness(knots: Array, stiffness: Array) -> Array:
+    """The quadratic form of squared bends, plus a little for slopes, so the limit is a constant."""
+    steps = np.diff(np.eye(len(knots)), axis=0)
+    gaps = np.diff(knots)[:, None]
+    bends = np.diff(steps / gaps, axis=0) * 2 / (1 / gaps[:-1] + 1 / gaps[1:])
+    terms = np.vstack([bends, steps / len(knots) * _TENSION])
+    return np.asarray(terms.T * np.hstack([stiffness[1:-1], stiffness[1:]]) @ terms)
+
+
+def make_grid(x: Array) -> Grid:
+    axes = [_place_knots(*axis) for axis in zip(x.T, _KNOTS[x.shape[1]], strict=True)]
+    grid = Grid([len(knots) for knots in axes])
+    grid.knots = torch.from_numpy(np.concatenate(axes))
+    return grid
+
+
+class Smoother:
+    """Fits tables on `grid` to the rows at `x`. Rows enter only through their sums in cells."""
+
+    def __init__(self, grid: Grid, x: Array) -> None:
+        axes = [knots.numpy() for knots in grid.knots.split(grid.shape)]
+        cell = np.zeros(len(x), np.int64)
+        for values, knots in zip(x.T, axes, strict=True):
+            places = np.linspace(0, len(knots) - 1, _CELLS_A_GAP * (len(knots) - 1) + 1)
+            edges = np.interp(places, np.arange(len(knots)), knots)
+            cell = cell * len(edges) + bin_index(values, edges)
+        #: Each row's cell, counting only those that are filled.
+        self.cell = (np.cumsum(np.bincount(cell) > 0) - 1)[cell]
+        self.corners = grid.corners(torch.from_numpy(x))
+        counts = np.bincount(self.cell)
+        #: The matrix from a table to its mean in each cell.
+        self.basis = np.zeros((len(counts), np.prod(grid.shape)))
+        for index, weight in self.corners:
+            np.add.at(self.basis, (self.cell, index.numpy()), weight.numpy() / counts[self.cell])
+        population = (counts @ self.basis).reshape(len(axes[0]), -1).sum(axis=1) + 1
+        population /= population.mean()
+        others = np.eye(self.basis.shape[1] // len(axes[0]))
+        self._along = [np.kron(_roughness(axes[0], population**give), others) for give in _GIVE]
+        self._across = [np.zeros_like(self._along[0])]
+        if len(axes) == 2:
+            form = np.kron(np.eye(len(axes[0])), _roughness(axes[1], np.ones(len(axes[1]))))
+            self._across = [penalty * form for penalty in _PENALTIES[1]]
+
+    def at_rows(self, table: Array) -> Array:
+        return blend(self.corners, torch.from_numpy(table)).numpy()
+
+    def total(self, values: Array) -> Array:
+        """The sum of `values` over the rows of each cell."""
+        return np.bincount(self.cell, values)
+
+    def newton(self, information: Array, noise: Array) -> Callable[[Array, Array], Array]:
+        """A function that takes a table one penalised Newton step up a log-likelihood.
+
+        It is called with the table and the log-likelihood's derivative in each cell, of which
+        `information` is the expected slope and `noise` the variance. It takes the penalty with the
+        least leave-one-out loss: to second order, the fitted loss plus the fit's covariance with
+        the noise.
+        """
+        curvature, covariance = (
+            self.basis.T @ (self.basis * by_cell[:, None]) for by_cell in (information, noise)
+        )
+        unit = np.trace(curvature) / len(curvature)
+        families = []
+        for along, across in itertools.product(self._along, self._across):
+            fixed = curvature + unit * (across + 1e-6 * along + 1e-9 * np.eye(len(curvature)))
+            # In the basis that makes both forms diagonal, each penalty along is a division.
+            whiten = np.linalg.inv(np.linalg.cholesky(fixed))
+            stiffness, modes = np.linalg.eigh(whiten @ along @ whiten.T)
+            modes = whiten.T @ modes
+            shrink = 1 / (1 + unit * np.outer(_PENALTIES[0], stiffness.clip(min=0)))
+            families.append((modes, shrink, shrink @ (modes * (covariance @ modes)).sum(axis=0)))
+        optimism = _CAUTION * np.concatenate([family[2] for family in families])
+
+        def step(table: Array, gradient: Array) -> Array:
+            target = curvature @ table + self.basis.T @ gradient
+            tables = np.vstack(
+                [shrink * (target @ modes) @ modes.T for modes, shrink, _ in families]
+            )
+            loss = ((tables @ curvature / 2 - target) * tables).sum(axis=1) + optimism
+            return np.asarray(tables[loss.argmin()])
+
+        return step
