@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from benchmarks import plain_training
 from benchmarks.dnn_scan import DEVICE, summary
-from benchmarks.harness import Row, report, side_by_side, write_table
+from benchmarks.harness import Row, report, seconds, write_table
 from benchmarks.samples import DATASETS, sample, source
 from disco_fever.taggers.cnn import CNN
 from disco_fever.training.job import Fit, Job, Sample
@@ -24,7 +24,7 @@ def dense_batches(jets: Sample, shuffle: bool = True) -> list[tuple[Tensor, ...]
     """Batches of 2,048 dense images, ready on the device, so that loading costs nothing."""
     rows = torch.randperm(len(jets)) if shuffle else torch.arange(len(jets))
     images = CNN(["image"]).encode(jets.columns, torch.device("cpu"))(torch.arange(len(jets)))
-    columns = plain_training.tensors(images.flatten().view(-1, 1, 40, 40), jets)
+    columns = plain_training.tensors(images, jets)
     return list(zip(*(column[rows].to(DEVICE).split(2048) for column in columns), strict=True))
 
 
@@ -47,14 +47,15 @@ def baseline(
 
 def timings(folder: Path) -> Iterator[Row]:
     # Whole batches, with the paper's shares of signal and background.
-    steps, epochs = (88, 3) if DEVICE == "cuda" else (2, 1)
+    steps, epochs = (88, 6) if DEVICE == "cuda" else (2, 1)
     train = sample(folder, "train", ["image"], (1422 * steps, 626 * steps))
     val = sample(folder, "val", ["image"], (400 * steps, 1648 * steps))
     batches = [dense_batches(jets) for jets in (train, val)]
-    times = side_by_side(
-        lambda: ours(train, val, 50, 0, epochs, 1e-4),
-        lambda: baseline(batches, 50, 0, epochs, 1e-4),
-        rounds=1,
+    ours(train[::40], val[::40], 50, 0, 1, 1e-4)
+    baseline([split[:1] for split in batches], 50, 0, 1, 1e-4)
+    times = (
+        seconds(lambda: ours(train, val, 50, 0, epochs, 1e-4)),
+        seconds(lambda: baseline(batches, 50, 0, epochs, 1e-4)),
     )
     yield f"{DEVICE} {epochs} x {steps} batches with validation on {source(folder)}", *times
 

@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
 from disco_fever import evaluate, load_model
 from disco_fever.columns import Ragged
 from disco_fever.taggers.cnn import CNN
 from disco_fever.taggers.particles import Particles
 from disco_fever.taggers.sparse_front import sparse_front
+from disco_fever.taggers.wide_layers import from_patches, pooled
 from disco_fever.training.bundle import save_model
 
 
@@ -52,20 +54,26 @@ def test_disco_flattens_a_network_that_learns_the_mass(
 
 
 @pytest.mark.parametrize(("bfloat16", "tolerance"), [(False, 1e-4), (True, 0.1)])
-def test_the_sparse_front_equals_the_dense_layers(bfloat16, tolerance):
+@pytest.mark.parametrize(
+    "front",
+    [sparse_front, lambda images, first, second: pooled(from_patches(images, first), second)],
+    ids=["sparse", "wide"],
+)
+def test_the_fast_layers_equal_the_plain_ones(front, bfloat16, tolerance):
     torch.manual_seed(0)
-    front = CNN(["image"]).front
+    network = CNN(["image"])
+    layers = nn.Sequential(network.first, nn.ReLU(), network.second, nn.ReLU(), nn.MaxPool2d(2))
     images = torch.rand(4, 1, 40, 40) * 20 * (torch.rand(4, 1, 40, 40) < 0.02)
     images[0], images[1, 0, ::39, ::39], images[2] = 0, 7, torch.rand(40, 40)
     upstream = torch.rand(4, 32, 19, 19)
 
     def results(output):
-        return output, *torch.autograd.grad((output * upstream).sum(), list(front.parameters()))
+        return output, *torch.autograd.grad((output * upstream).sum(), list(layers.parameters()))
 
     with torch.autocast("cpu", enabled=bfloat16):
-        output = sparse_front(images, front[0], front[2])
-    for ours, dense in zip(results(output), results(front(images)), strict=True):
-        assert (ours - dense).norm() < tolerance * dense.norm()
+        output = front(images, network.first, network.second)
+    for ours, plain in zip(results(output), results(layers(images)), strict=True):
+        assert (ours - plain).norm() < tolerance * plain.norm()
 
 
 def test_images_expand_from_their_sparse_form(device):

@@ -1,6 +1,7 @@
 """The paper's convolutional network on jet images."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from disco_fever.columns import Columns
 from disco_fever.taggers.sparse_front import sparse_front
+from disco_fever.taggers.wide_layers import from_patches, pooled
 from disco_fever.training.fit import fit_network
 from disco_fever.training.job import Fit, Job
 from disco_fever.training.network import Network, PaddedRows, Rows
@@ -22,9 +24,11 @@ class CNN(Network):
 
     def __init__(self, inputs: Sequence[str]) -> None:
         super().__init__(inputs)
-        self.front = nn.Sequential(*_convolutions(1, 64, 32))
-        self.back = nn.Sequential(
-            *_convolutions(32, 32, 32),
+        self.first, self.second, self.third, self.fourth = (
+            nn.Conv2d(*channels, kernel_size=4, padding=1)
+            for channels in pairwise([1, 64, 32, 32, 32])
+        )
+        self.dense = nn.Sequential(
             nn.Flatten(),
             nn.Linear(2048, 32),
             nn.ReLU(),
@@ -42,25 +46,19 @@ class CNN(Network):
         def images(rows: Tensor) -> Tensor:
             pixel, pt = sparse(rows, sparse.longest).unbind(2)
             dense = pt.new_zeros(len(rows), SIDE * SIDE).scatter_add_(1, pixel.long(), pt)
-            return dense.view(-1, SIDE, SIDE, 1).permute(0, 3, 1, 2)
+            return dense.view(-1, 1, SIDE, SIDE)
 
         return images
 
     def logits(self, batch: Tensor) -> Tensor:
-        front = sparse_front(batch, *self.front[:3:2]) if batch.is_cpu else self.front(batch)
-        logits: Tensor = self.back(front)
+        if batch.is_cpu:
+            x = self.third(sparse_front(batch, self.first, self.second)).relu_()
+            x = nn.functional.max_pool2d(self.fourth(x), 2).relu_()
+        else:
+            x = self.third(pooled(from_patches(batch, self.first), self.second)).relu_()
+            x = pooled(x, self.fourth)
+        logits: Tensor = self.dense(x)
         return logits.T
-
-
-def _convolutions(inputs: int, middle: int, outputs: int) -> list[nn.Module]:
-    # The last ReLU commutes with the pooling, and costs a quarter as much after it.
-    return [
-        nn.Conv2d(inputs, middle, 4, padding=1),
-        nn.ReLU(inplace=True),
-        nn.Conv2d(middle, outputs, 4, padding=1),
-        nn.MaxPool2d(2),
-        nn.ReLU(inplace=True),
-    ]
 
 
 def fit(job: Job, *, inputs: Sequence[str] = ("image",), **training: Any) -> Iterator[Fit]:

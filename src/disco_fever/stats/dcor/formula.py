@@ -28,10 +28,13 @@ def total(values: Any) -> Any:
     return values.sum((-2, -1), keepdim=True)
 
 
-@overload(total)
+@overload(total, jit_options={"fastmath": {"reassoc"}})
 def _total_compiled(values: Any) -> Callable[[Any], Any]:
     def implementation(values: Any) -> Any:
-        return values.sum()
+        result = 0.0
+        for i in range(len(values)):  # Unlike values.sum(), this vectorises.
+            result += values[i]
+        return result
 
     return implementation
 

@@ -9,7 +9,10 @@ from numba import njit
 
 from disco_fever.columns import Array
 from disco_fever.stats.dcor import formula
-from disco_fever.stats.dcor.formula import correlation, normalised, offsets
+from disco_fever.stats.dcor.formula import correlation, normalised, offsets, total
+
+#: The rows in ascending order, and each row's rank, which ties share.
+Ranking = tuple[Array, Array]
 
 _compile = njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
@@ -23,50 +26,44 @@ def value_and_gradient(
 
 
 @_compile
-def _ranked(values: Array, order: Array) -> tuple[Array, Array]:
-    """The values less their median, and their ranks, which ties share."""
+def _ranked(values: Array, order: Array) -> tuple[Array, Ranking]:
+    """The values less their median, and their ranking."""
     rank = np.empty(len(values), np.uint32)
     count, previous = 0, values[order[0]]
-    for row in order:
-        count += values[row] != previous
-        previous = values[row]
-        rank[row] = count
-    return values - values[order[len(order) // 2]], rank
+    for k in range(len(order)):
+        count += values[order[k]] != previous
+        previous = values[order[k]]
+        rank[order[k]] = count
+    return values - values[order[len(order) // 2]], (order, rank)
 
 
 @_compile
-def _signed_sums(rank: Array, first: Array, second: Array) -> tuple[Array, Array]:
-    """Σ_j a_j sign(rank_i - rank_j) for two arrays a."""
-    sums = np.zeros((len(rank), 2))
-    for i in range(len(rank)):
-        sums[rank[i], 0] += first[i]
-        sums[rank[i], 1] += second[i]
-    # Each rank's sum moves from the side above to the side below.
-    balance_1, balance_2 = -first.sum(), -second.sum()
-    for r in range(len(rank)):
-        tied_1, tied_2 = sums[r, 0], sums[r, 1]
-        sums[r, 0], sums[r, 1] = balance_1 + tied_1, balance_2 + tied_2
-        balance_1 += 2 * tied_1
-        balance_2 += 2 * tied_2
-    out_1, out_2 = np.empty(len(rank)), np.empty(len(rank))
-    for i in range(len(rank)):
-        out_1[i], out_2[i] = sums[rank[i], 0], sums[rank[i], 1]
-    return out_1, out_2
+def _signed_sum(ranking: Ranking, a: Array) -> Array:
+    """Σ_j a_j sign(rank_i - rank_j)."""
+    order, rank = ranking
+    below = np.empty(len(a) + 1)
+    up_to = below[1:]
+    below[0] = running = 0.0
+    for k in range(len(a)):
+        running += a[order[k]]
+        up_to[rank[order[k]]] = running
+    sums = np.empty(len(a))
+    for i in range(len(a)):
+        sums[i] = below[rank[i]] - (running - up_to[rank[i]])
+    return sums
 
 
 @_compile
-def _own_sums(u: Array, rank: Array, w: Array, unbiased: bool) -> tuple[Array, Array, Array]:
+def _own_sums(u: Array, ranking: Ranking, w: Array, unbiased: bool) -> tuple[Array, Array, Array]:
     """A variable's offsets, its pull on itself, and Σ_j w_j sign(u_i - u_j)."""
-    wu = w * u
-    balance, moment = _signed_sums(rank, w, wu)
-    offset = offsets(u * balance - moment, w, unbiased)
-    shifted, _ = _signed_sums(rank, w * offset, w)
-    return offset, u * w.sum() - wu.sum() - offset * balance - shifted, balance
+    wu, balance = w * u, _signed_sum(ranking, w)
+    offset = offsets(u * balance - _signed_sum(ranking, wu), w, unbiased)
+    return offset, u - total(wu) - offset * balance - _signed_sum(ranking, w * offset), balance
 
 
 @_compile
-def _cross_pull(x: Array, offset: Array, rank: Array, balance: Array, w: Array) -> Array:
-    """The pull of x, which must ascend, on a variable of the given ranks.
+def _cross_pull(x: Array, offset: Array, ranking: Ranking, balance: Array, w: Array) -> Array:
+    """The pull of x, which must ascend, on a variable of the given ranking.
 
     Over the rows before i, |x_i - x_j| is x_i - x_j, so their share needs only the sums of w and
     w x at lower ranks, which a binary tree holds. The rows after i are all rows less those.
@@ -76,8 +73,8 @@ def _cross_pull(x: Array, offset: Array, rank: Array, balance: Array, w: Array) 
         depth += 1
     one = np.uint64(1)
     tree = np.zeros((2 << depth, 2))
-    moment, shifted = _signed_sums(rank, w * x, w * offset)
-    pull: Array = moment - shifted - (x + offset) * balance
+    pull: Array = _signed_sum(ranking, w * (x - offset)) - (x + offset) * balance
+    _, rank = ranking
     for i in range(len(x)):
         w_i, wx_i = w[i], w[i] * x[i]
         node = np.uint64(rank[i]) + (one << np.uint64(depth))
@@ -131,12 +128,12 @@ def _entry_point(formula_checksum: int) -> Callable[..., tuple[Array, Array]]:
             return values, gradients
         rows = rows[:count]
         w = normalised(weight[rows], unbiased)
-        u, u_rank = _ranked(x[rows], np.arange(count, dtype=np.uint32))
-        u_offset, pull_uu, _balance = _own_sums(u, u_rank, w, unbiased)
+        u, u_ranking = _ranked(x[rows], np.arange(count, dtype=np.uint32))
+        u_offset, pull_uu, _balance = _own_sums(u, u_ranking, w, unbiased)
         for model in range(len(y)):
-            v, v_rank = _ranked(y[model][rows], _renumbered(y_orders[model], place, count))
-            _offset, pull_vv, balance = _own_sums(v, v_rank, w, unbiased)
-            pull_uv = _cross_pull(u, u_offset, v_rank, balance, w)
+            v, v_ranking = _ranked(y[model][rows], _renumbered(y_orders[model], place, count))
+            _offset, pull_vv, balance = _own_sums(v, v_ranking, w, unbiased)
+            pull_uv = _cross_pull(u, u_offset, v_ranking, balance, w)
             values[model], gradient = correlation(u, v, w, pull_uu, pull_uv, pull_vv, floor)
             for i in range(count):
                 gradients[model, rows[i]] = gradient[i]
