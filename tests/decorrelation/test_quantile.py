@@ -72,6 +72,8 @@ def test_is_strictly_increasing_also_beyond_the_fitted_range(mass, probability_m
         pytest.param(lambda **c: np.exp(5 * sculpted(**c)), id="likelihood ratio"),
         pytest.param(lambda **c: np.tanh(sculpted(**c) / 2), id="from -1 to 1"),
         pytest.param(lambda clean, mass, **_: 1e9 * (np.log(mass / 99) + clean / 50), id="narrow"),
+        pytest.param(lambda **c: 1e-25 * sculpted(**c), id="tiny"),
+        pytest.param(lambda **c: 1e6 + sculpted(**c), id="offset"),
     ],
 )
 def test_takes_scores_of_any_kind(score, fitting, unseen):
@@ -85,6 +87,14 @@ def test_takes_long_tailed_and_discrete_variables(disguise, fitting, unseen):
         return replace(sample, columns={**sample.columns, "x": disguise(sample.columns["mass"])})
 
     assert_true_quantiles(fit_map(prepare(fitting), ["x"]), prepare(unseen), 0.015)
+
+
+def test_a_placeholder_score_does_not_spoil_the_cuts_above_it(fitting, unseen):
+    def score(**c):
+        return np.where(c["clean"] < -1, -999, sculpted(**c))
+
+    model = fit_map(with_score(fitting, score))
+    assert_true_quantiles(model, with_score(unseen[unseen.columns["clean"] > -0.5], score), 0.015)
 
 
 def test_negative_weights_cancel_rows(fitting, unseen):
@@ -121,7 +131,7 @@ def test_an_overtrained_tagger_is_mapped_by_rows_it_has_not_seen(pool, toy_job, 
 @pytest.mark.parametrize(
     ("rows", "score", "protect", "message"),
     [
-        (100, sculpted, ["mass"], "needs 200 effective background rows"),
+        (60, sculpted, ["mass"], "needs 50 effective background rows"),
         (1000, sculpted, ["mass", "pt", "leak"], "one or two variables"),
         (1000, lambda clean, **_: np.sign(clean), ["mass"], "only 2 values"),
         (1000, lambda clean, **_: 0 * clean, ["score"], "'score' is -?0 in every"),

@@ -20,7 +20,7 @@ from disco_fever.stats.binning import classes, effective_size, finite_column, we
 from disco_fever.training.job import Fit, Job
 from disco_fever.training.model import Correction, Model, matrix
 
-_MIN_ROWS = 200
+_MIN_ROWS = 50
 _MIN_SCORES = 20
 #: The most edges between the bands of score whose probabilities are modelled.
 _EDGES = 31
@@ -135,8 +135,7 @@ def _fit_map(
     smoother = Smoother(grid, x)
     ends = _find_ends(score)
     z = _open_up(torch.from_numpy(score), ends).numpy()
-    location, log_scale = _fit_location_and_scale(smoother, z, weight)
-    z = (z - smoother.at_rows(location)) / np.exp(smoother.at_rows(log_scale))
+    location, log_scale, z = _standardise(smoother, z, weight)
     draft = _fit_shape(smoother, z, weight)
     z = draft(torch.from_numpy(z), smoother.corners).numpy()
     if len(x[unseen]) < len(x):
@@ -150,54 +149,69 @@ def _fit_map(
 
 
 def _find_ends(score: Array) -> Tensor:
-    """Which of -1, 0 and 1 bound the score, each with the distance at which its logarithm stops.
-
-    Scores that saturate at an end are put next to the nearest that do not.
-    """
+    """Which of -1, 0 and 1 bound the score, each with the distance at which its logarithm stops."""
     low, high = score.min(), score.max()
-    if low >= -1 and high <= 1:
-        ends = [0 if low >= 0 else -1, 0 if high <= 0 else 1]
-    else:
-        ends = [0] if low >= 0 or high <= 0 else []
-    softness = [np.abs(score[score != end] - end).min() if end in score else 0 for end in ends]
-    return torch.from_numpy(np.column_stack([ends, np.maximum(softness, 1e-100)]))
+    ends = []
+    if low >= 0:
+        ends = [0, 1] if high <= 1 else [0]
+    elif high <= 0:
+        ends = [-1, 0] if low >= -1 else [0]
+    elif -1 <= low < -0.5 and 0.5 < high <= 1:
+        ends = [-1, 1]
+    return torch.from_numpy(np.column_stack([ends, np.full(len(ends), 1e-100)]))
 
 
-def _fit_location_and_scale(smoother: Smoother, z: Array, weight: Array) -> tuple[Array, Array]:
-    """Fit a logistic distribution, whose likelihood lets no outlier pull hard."""
-    low, median, high = weighted_quantile(z, [0.02, 0.5, 0.98], weight)
-    start = np.log((high - low) / 4 or z.std())
+def _standardise(smoother: Smoother, z: Array, weight: Array) -> tuple[Array, Array, Array]:
+    """The location and log scale of a logistic distribution, and `z` with them removed.
+
+    That likelihood lets no outlier pull hard. A pile of rows at the lowest or highest value, left
+    by saturation or a placeholder, counts as lying anywhere beyond the other rows.
+    """
+    side = np.zeros(len(z))
+    for sign, extreme in (-1, z.min()), (1, z.max()):
+        side += sign * (z == extreme) * (np.count_nonzero(z == extreme) > 1)
+    piled, others = np.flatnonzero(side), z[side == 0]
+    z, side = z.clip(others.min(), others.max()), side[piled]
+    log_draw = np.log(np.random.default_rng(0).random(len(piled)))
+
+    def standardised() -> Array:
+        pull = (z - smoother.at_rows(location)) / np.exp(smoother.at_rows(log_scale))
+        log_tail = log_draw - np.logaddexp(0, side * pull[piled])
+        pull[piled] = side * (np.log1p(-np.exp(log_tail)) - log_tail)
+        return np.asarray(pull)
+
+    low, median, high = np.quantile(others, [0.02, 0.5, 0.98])
+    start = np.log((high - low) / 4 or others.std())
     location, log_scale = (np.full(smoother.basis.shape[1], value) for value in (median, start))
-    size, squares = smoother.total(np.abs(weight)), smoother.total(weight**2)
-    # Signed weights can leave a cell with no net weight, so curvature uses the mean sign.
-    size *= weight.sum() / size.sum()
+    size, squares = smoother.sizes(weight)
     rescale = smoother.newton(1.43 * size, 1.43 * squares)
     for step in range(_SCALE_STEPS):
         scale = np.exp(smoother.basis @ log_scale)
-        pull = ((z - smoother.at_rows(location)) / np.exp(smoother.at_rows(log_scale))).clip(-8, 8)
+        pull = standardised().clip(-8, 8)
         slope = np.tanh(pull / 2)
-        gradient = smoother.total(weight * slope) / scale
-        location = smoother.newton(size / scale**2 / 3, squares / scale**2 / 3)(location, gradient)
+        shift = smoother.newton(size / scale**2 / 3, squares / scale**2 / 3)
+        location = shift(location, smoother.total(weight * slope) / scale)
         # The scale waits until the location has had time to cross the range of the score.
         if step >= 2:
-            gradient = smoother.total(weight * (pull * slope - 1))
-            proposal = rescale(log_scale, gradient)
+            proposal = rescale(log_scale, smoother.total(weight * (pull * slope - 1)))
             log_scale = (log_scale + (proposal - log_scale).clip(-1, 1)).clip(min=start - 7)
-    return location, log_scale
+    return location, log_scale, standardised()
 
 
 def _fit_shape(smoother: Smoother, z: Array, weight: Array) -> _Shape:
     """Fit the probabilities of bands of `z`: their logarithms vary as a few smooth modes."""
     normal = NormalDist()
-    reach = -normal.inv_cdf(max(20 / effective_size(weight), 2e-4))
-    levels = [normal.cdf(sigmas) for sigmas in np.linspace(-reach, reach, _EDGES)]
+    rows = effective_size(weight)
+    reach = -normal.inv_cdf(np.clip(20 / rows, 2e-4, 0.1))
+    levels = [
+        normal.cdf(sigmas) for sigmas in np.linspace(-reach, reach, min(_EDGES, int(rows**0.5)))
+    ]
     edges = np.unique(weighted_quantile(z, levels, weight))
     if len(edges) < 2:
         raise InputError("nearly all of the background has one score, which has no quantiles")
     counts = np.zeros((len(smoother.basis), len(edges) + 1))
     np.add.at(counts, (smoother.cell, np.searchsorted(edges, z)), weight)
-    size, squares = smoother.total(np.abs(weight)), smoother.total(weight**2)
-    size *= weight.sum() / size.sum()
+    size, squares = smoother.sizes(weight)
     overall = (counts.sum(axis=0) / weight.sum()).clip(min=1e-6)
 
     # Cosines across the bands, made orthonormal under the overall probabilities.

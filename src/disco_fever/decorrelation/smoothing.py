@@ -89,6 +89,11 @@ class Smoother:
         """The sum of `values` over the rows of each cell."""
         return np.bincount(self.cell, values)
 
+    def sizes(self, weight: Array) -> tuple[Array, Array]:
+        """Each cell's expected weight, positive also where signs cancel, and its variance."""
+        absolute = self.total(np.abs(weight))
+        return absolute * weight.sum() / absolute.sum(), self.total(weight**2)
+
     def newton(self, information: Array, noise: Array) -> Callable[[Array, Array], Array]:
         """A function that takes a table one penalised Newton step up a log-likelihood.
 
@@ -103,7 +108,7 @@ class Smoother:
         unit = np.trace(curvature) / len(curvature)
         families = []
         for along, across in itertools.product(self._along, self._across):
-            fixed = curvature + unit * (across + 1e-6 * along + 1e-9 * np.eye(len(curvature)))
+            fixed = curvature + unit * (across + 1e-6 * along)
             # In the basis that makes both forms diagonal, each penalty along is a division.
             whiten = np.linalg.inv(np.linalg.cholesky(fixed))
             stiffness, modes = np.linalg.eigh(whiten @ along @ whiten.T)
@@ -113,11 +118,11 @@ class Smoother:
         optimism = _CAUTION * np.concatenate([family[2] for family in families])
 
         def step(table: Array, gradient: Array) -> Array:
-            target = curvature @ table + self.basis.T @ gradient
+            target = curvature @ (table - table.mean()) + self.basis.T @ gradient
             tables = np.vstack(
                 [shrink * (target @ modes) @ modes.T for modes, shrink, _ in families]
             )
             loss = ((tables @ curvature / 2 - target) * tables).sum(axis=1) + optimism
-            return np.asarray(tables[loss.argmin()])
+            return np.asarray(tables[loss.argmin()] + table.mean())
 
         return step

@@ -39,7 +39,7 @@ def flatness_checks(
     """
     background = Background.rank(score, signal, protected, weight, bounds, bins, seed)
     signal, weight = classes(signal, weight)
-    table = []
+    table: list[Row] = []
 
     def add(check: str, efficiency: float, *figures: float, ends: Bounds = None) -> None:
         numbers = [efficiency, *(ends or [np.nan, np.nan]), *figures]

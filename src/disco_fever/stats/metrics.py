@@ -1,7 +1,7 @@
 """Background rejection, and the flatness of a protected variable, at a fixed signal efficiency."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -168,7 +168,7 @@ class Background:
         with np.errstate(divide="ignore", invalid="ignore"):
             flatness = 1 / jensen_shannon(passed, failed)
             # Resampling doubles the noise floor of a JSD, but hardly changes its relative spread.
-            figures = {
+            figures: dict[str, Any] = {
                 "r50": rejection,
                 "r50_err": rejection**2 * _spread(kept) if rejection < np.inf else np.nan,
                 "inv_jsd50": flatness,

@@ -11,7 +11,7 @@ from torch import Tensor
 from disco_fever.columns import Array
 from disco_fever.errors import InputError
 from disco_fever.stats.binning import classes, finite_column
-from disco_fever.taggers.trees import THRESHOLDS, draw_thresholds, grow, to_bins, weighted_vote
+from disco_fever.taggers.trees import THRESHOLDS, Tree, draw_thresholds, to_bins, weighted_vote
 from disco_fever.training.job import Fit, Job
 from disco_fever.training.model import Model, Tagger
 
@@ -98,14 +98,14 @@ def fit(
         weight, score = initial, np.zeros(len(signal))
         grown = []
         for done in range(1, trees + 1):
-            nodes, root, votes = grow(bins, signal, weight, max_depth, leaf_rows)
-            error = np.clip(weight @ (votes != truth) / weight.sum(), 1e-6, 1 - 1e-6)
+            tree = Tree(bins, signal, weight, max_depth, leaf_rows)
+            error = np.clip(weight @ (tree.votes != truth) / weight.sum(), 1e-6, 1 - 1e-6)
             say = learning_rate / 2 * math.log((1 - error) / error)
-            score += say * votes
-            weight = _balanced(weight * np.exp(-say * (truth * votes)), signal)
+            score += say * tree.votes
+            weight = _balanced(weight * np.exp(-say * (truth * tree.votes)), signal)
             if reweight and strength:
                 weight = _balanced(weight * reweight(score, weight, strength), signal)
-            grown.append((nodes, root, say))
+            grown.append((tree.nodes, tree.root, say))
             job.progress(f"BDT, strength {strength:g}", done, trees)
         diverged = not np.isfinite(score).all()
         yield Fit(strength, None if diverged else Model(_forest(inputs, thresholds, grown)))

@@ -12,7 +12,7 @@ from disco_fever.columns import Array
 #: Thresholds a feature, so that a bin fits in a byte.
 THRESHOLDS = 255
 #: The votes lead to themselves, so a walk of any length may end on them.
-VOTES = [(0, 0, 0, 0), (0, 0, 1, 1)]
+_VOTES = [(0, 0, 0, 0), (0, 0, 1, 1)]
 _BLOCK = 1024
 
 
@@ -42,33 +42,35 @@ def to_bins(x: Array, thresholds: Array) -> Array:
     return bins
 
 
-def grow(
-    bins: Array, signal: Array, weight: Array, max_depth: int, min_leaf: int
-) -> tuple[Array, int, Array]:
-    """The nodes of one tree, its root, and its vote on each row."""
-    nodes = list(VOTES)
-    votes = np.empty(len(signal), np.int8)
-    spare = np.empty(len(signal), np.uint32)
+class Tree:
+    """Grows on construction, leaving its `nodes`, its `root` and its `votes` on the rows."""
 
-    def branch(rows: Array, histogram: Array, depth: int) -> int:
-        feature, cut = _best_split(histogram, min_leaf) if depth < max_depth else (-1, -1)
+    def __init__(
+        self, bins: Array, signal: Array, weight: Array, max_depth: int, min_leaf: int
+    ) -> None:
+        self._bins, self._signal, self._weight, self._min_leaf = bins, signal, weight, min_leaf
+        rows = np.arange(len(signal), dtype=np.uint32)
+        self._spare = np.empty_like(rows)
+        self.nodes = list(_VOTES)
+        self.votes = np.empty(len(signal), np.int8)
+        self.root = self._branch(rows, _histogram(rows, bins, signal, weight), max_depth)
+
+    def _branch(self, rows: Array, histogram: Array, levels: int) -> int:
+        feature, cut = _best_split(histogram, self._min_leaf) if levels else (-1, -1)
         if feature < 0:
-            return int(_vote(rows, signal, weight, votes))
-        middle = _partition(rows, bins[:, feature], cut, spare)
+            return int(_vote(rows, self._signal, self._weight, self.votes))
+        middle = _partition(rows, self._bins[:, feature], cut, self._spare)
         sides = rows[:middle], rows[middle:]
         smaller = min(sides, key=len)
-        part = _histogram(smaller, bins, signal, weight)
+        part = _histogram(smaller, self._bins, self._signal, self._weight)
         left, right = (
-            branch(side, part if side is smaller else histogram - part, depth + 1) for side in sides
+            self._branch(side, part if side is smaller else histogram - part, levels - 1)
+            for side in sides
         )
         if left == right:
             return left
-        nodes.append((feature, cut, left, right))
-        return len(nodes) - 1
-
-    rows = np.arange(len(signal), dtype=np.uint32)
-    root = branch(rows, _histogram(rows, bins, signal, weight), 0)
-    return np.array(nodes), root, votes
+        self.nodes.append((feature, cut, left, right))
+        return len(self.nodes) - 1
 
 
 @njit(cache=True)
