@@ -61,7 +61,7 @@ def jets_file(jets, tmp_path_factory):
 def trained(jets_file):
     """The folder of `train` with its defaults, at two strengths."""
     out = jets_file.parent / "trained"
-    options = "--label label --protect mass --features leak,clean --strength 0,10 --bins 10"
+    options = "--label label --protect mass --features leak,clean --strength 0,100 --bins 10"
     assert main(["train", str(jets_file), *options.split(), "--out", str(out)]) == 0
     return out
 

@@ -45,7 +45,7 @@ def test_evaluate_with_a_perfect_or_an_inverted_score(cli, save, jets):
 
 def test_train_with_its_defaults_finds_the_best_flat_tagger(trained, toy_sample):
     table = table_of(trained)
-    assert [name for name, row in table.items() if row["chosen"] == "True"] == ["disco-10"]
+    assert [name for name, row in table.items() if row["chosen"] == "True"] == ["disco-100"]
     plain = figures_on_new_rows(load_model(trained / "models" / "disco-0"), toy_sample)
     flat = figures_on_new_rows(load_model(trained), toy_sample)
     assert plain["r50"] > 15
@@ -76,7 +76,7 @@ def test_the_other_methods_flatten_too(cli, jets_file, trained, tmp_path, toy_sa
 
 
 def test_a_target_is_met_by_the_most_powerful_model(cli, jets_file, tmp_path):
-    options = "--features leak,clean --bins 10 --epochs 15 --hidden 16 --target-flatness 15"
+    options = "--features leak,clean --bins 10 --epochs 40 --hidden 32,32 --target-flatness 15"
     assert "1/JSD of 15 or more" in cli("train", jets_file, SAMPLE, options, "--out", tmp_path)
     rows = table_of(tmp_path).values()
     met = [row for row in rows if float(row["inv_jsd50"]) >= 15]
@@ -91,10 +91,10 @@ def test_a_target_beyond_the_sample_is_refused_before_training(cli, jets_file, t
 
 
 def test_a_missed_target_keeps_the_models_but_chooses_none(cli, jets_file, tmp_path):
-    options = "--features leak,clean --bins 10 --epochs 20 --method none --target-flatness 30"
+    options = "--features leak,clean --bins 10 --method none --target-flatness 15"
     status, _, error = cli.run(["train", jets_file, SAMPLE, options, "--out", tmp_path / "m"])
     assert status == 1
-    assert "no model reaches a 1/JSD of 30" in error
+    assert "no model reaches a 1/JSD of 15" in error
     out = tmp_path / "out.csv"
     assert "models/none" in cli.refuses("apply", tmp_path / "m", jets_file, "--out", out)
     assert "6,000 rows" in cli("apply", tmp_path / "m/models/none", jets_file, "--out", out)

@@ -70,6 +70,12 @@ def test_jagged_and_vector_columns_survive_writing(tmp_path, load, ending):
     assert load(path).select(table.column_names).to_pydict() == table.to_pydict()
 
 
+def test_branches_keep_the_counter_that_they_share(tmp_path, load):
+    table = pa.table({"nJet": [2, 0], "Jet_pt": [[9.0, 8.0], []], "Jet_id": [[1, 2], []]})
+    write_table(Location(path := tmp_path / "out.root"), [table[:1], table[1:]])
+    assert load(path).to_pydict() == table.to_pydict()
+
+
 @pytest.mark.parametrize("ending", [".npz", ".csv"])
 def test_a_column_that_the_format_cannot_hold_is_not_dropped(tmp_path, ending):
     with pytest.raises(InputError, match=r"column 'pt'.*--keep"):
@@ -111,6 +117,7 @@ def test_only_the_named_columns_are_read(tmp_path):
         CLEAN.replace("50.5", '"50,5"'),
         CLEAN.replace("\n", ",\n"),
         CLEAN.rstrip(),
+        "# " + CLEAN,
         "\n,\n" + CLEAN.replace("\n80", "\n\n,\n  \n80") + ",\n\n",
         CLEAN.replace(",0\n", ",FALSE\n").replace(",1\n", ",TRUE\n"),
     ],
@@ -127,6 +134,9 @@ def test_a_spreadsheets_csv_reads_as_the_clean_one(tmp_path, text):
     [
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (b"Jets of 2024\n" + CLEAN.encode(), "line 1, 'Jets of 2024', is no header"),
+        (b"Jets,\n,\n" + CLEAN.encode(), "lines above the header"),
+        (b"sep=,\n" + CLEAN.encode(), "lines above the header"),
+        (b'm,y\n"1,234",0\n80,1\n', "'1,234', which is not a number"),
         (b"m;y\n50,5;0\n1.234;1\n", "'m' has 1.234, but other numbers have commas"),
         (b"m,y\n50,0\n80 GeV,1\n", "'m' has '80 GeV', which is not a number, in row 1"),
         (b"m,y\n50,0\n,1\n", "'m' has 1 NaN, infinite or empty value, the first in row 1"),

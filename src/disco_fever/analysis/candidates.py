@@ -57,10 +57,10 @@ def choose(candidates: Sequence[Candidate], target: float | None) -> tuple[Candi
     if target is None:
         if len(ranked) == 1:
             return flattest, "it is the only one asked for"
-        chosen = next(c for c in ranked if 2 * c.flatness >= min(flattest.flatness, c.ceiling))
+        chosen = next(c for c in ranked if c.flatness >= 0.75 * min(flattest.flatness, c.ceiling))
         return chosen, (
-            "it rejects the most background among the models whose 1/JSD is at least half of "
-            "the best one, or half of their own ceiling"
+            "it rejects the most background among the models whose 1/JSD is within 25% of "
+            "the best one or of their own ceiling"
         )
     for candidate in ranked:
         if candidate.flatness >= target:

@@ -59,8 +59,8 @@ def write_scan(scan: Scan, folder: Path) -> None:
             writer = csv.DictWriter(file, list(rows[0]))
             writer.writeheader()
             writer.writerows(rows)
-        plot_tradeoff(rows, cut.efficiency, draft / "tradeoff")
-        plot_spectrum(compared, cut.efficiency, draft / "spectrum")
+        plot_tradeoff(rows, cut.efficiency, draft / "tradeoff.pdf", draft / "tradeoff.png")
+        plot_spectrum(compared, cut.efficiency, draft / "spectrum.pdf", draft / "spectrum.png")
 
 
 def load_chosen(folder: Path) -> Model:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from disco_fever.columns import Array, Ragged
 from disco_fever.errors import InputError
 from disco_fever.io.formats.base import is_list, to_ragged
-from disco_fever.io.tables import Location, Table, require_columns, write_table
+from disco_fever.io.tables import Location, Table, write_table
 from disco_fever.io.values import numbers, require_finite
 from disco_fever.training.export import ragged_inputs
 from disco_fever.training.model import Model
@@ -30,13 +30,13 @@ def score_tables(
     """
     kept = list(tables[0].names if keep is None else dict.fromkeys(keep))
     for table in tables:
-        require_columns(table, model.inputs, table.names)
+        table.require(model.inputs)
         if keep is None and (odd := set(kept) ^ set(table.names)):
             raise InputError(
                 f"only one of {tables[0]} and {table} has the column {min(odd)!r}; "
                 "choose the columns with --keep"
             )
-        require_columns(table, kept, table.names)
+        table.require(kept)
     if name in kept:
         raise InputError(f"{tables[0]} already has a column {name!r}; give another with --name")
     # From text to text, each cell stays as it was written.

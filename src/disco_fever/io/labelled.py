@@ -9,7 +9,7 @@ import numpy as np
 from disco_fever.columns import Array
 from disco_fever.errors import InputError
 from disco_fever.io.formats.base import arrays_of
-from disco_fever.io.tables import Table, require_columns
+from disco_fever.io.tables import Table
 from disco_fever.io.values import Labels, numbers, require_finite
 
 
@@ -53,7 +53,7 @@ def read_labelled(sources: Sources, names: Sequence[str]) -> tuple[dict[str, Arr
     labels = Labels(sources.label or "", sources.signal_label)
     tables = sources.tables()
     for table, kind in tables:
-        require_columns(table, numeric + [labels.name] * (kind is None), table.names)
+        table.require(numeric + [labels.name] * (kind is None))
 
     parts = [_read(table, numeric, labels if kind is None else kind) for table, kind in tables]
     if sources.files:

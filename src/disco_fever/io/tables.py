@@ -75,6 +75,7 @@ class Table:
         self.location = Location.parse(location)
         with self._open() as reader:
             self.names, self.key = reader.names, reader.key
+            self._below_header = reader.below_header
         for name, count in Counter(self.names).items():
             if count > 1:
                 raise InputError(f"{self} has {count} columns named {name!r}")
@@ -82,9 +83,18 @@ class Table:
     def __str__(self) -> str:
         return str(self.location)
 
+    def require(self, names: Sequence[str]) -> None:
+        """Refuse a missing column."""
+        for name in names:
+            if name not in self.names and name in self._below_header:
+                raise InputError(
+                    f"{self} has lines above the header that names {name!r}; remove them"
+                )
+        require_columns(self, names, self.names)
+
     def chunks(self, names: Sequence[str]) -> Iterator[pa.Table]:
         """The named columns, in order and some rows at a time. No other column is loaded."""
-        require_columns(self, names, self.names)
+        self.require(names)
         with self._open() as reader:
             yield from filter(len, reader.chunks(list(dict.fromkeys(names))))
 

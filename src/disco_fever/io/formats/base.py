@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ class TableReader(ABC):
     names: list[str]
     #: The table's name within its file, in formats that have one.
     key: str | None = None
+    #: In a text file, the cells of the first rows: the true header, if a title came before it.
+    below_header: Collection[str] = ()
 
     @abstractmethod
     def chunks(self, names: Sequence[str]) -> Iterator[pa.Table]:

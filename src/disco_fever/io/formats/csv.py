@@ -3,6 +3,7 @@
 import csv
 import functools
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,6 +18,7 @@ _FILLER = ' \t\r\n,;"'
 _FRACTION = r"^[-+]?\d*[{}]\d+([eE][-+]?\d+)?$"
 #: Whole numbers that int64 would not give back as written: identifiers, most likely.
 _IDENTIFIER = r"^(0\d+|\d{20,})$"
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _NUMBERS = [pa.int64(), pa.uint64(), pa.float64(), pa.bool_()]
 
 
@@ -32,16 +34,14 @@ class Reader(TableReader):
         if not header:
             raise ValueError("it is empty")
         self.delimiter = max(",;\t", key=lambda mark: len(_cells(header, mark)))
-        cells = _cells(header, self.delimiter)
+        cells = _cells(header.removeprefix("#"), self.delimiter)
         if len(cells) < 2 and first_lines and any(mark in first_lines[0] for mark in ",;\t"):
             raise ValueError(f"line {self.header_line}, {header.strip()[:60]!r}, is no header row")
         self.names = [name or f"column_{i}" for i, name in enumerate(cells, 1)]
         self.has_rows = bool(first_lines)
-        values = pa.array(
-            [c for line in first_lines for c in _cells(line, self.delimiter)], "string"
-        )
-        commas = pc.any(pc.match_substring_regex(values, _FRACTION.format(","))).as_py()
-        self.decimal_comma = bool(commas)
+        rows = [_cells(line, self.delimiter) for line in first_lines]
+        self.below_header = {cell for row in rows[:50] for cell in row}
+        self.decimal_comma = _has_decimal_commas(rows, self.delimiter)
 
     def chunks(self, names: Sequence[str]) -> Iterator[pa.Table]:
         for batch in self._batches() if self.has_rows else ():
@@ -97,6 +97,14 @@ class Reader(TableReader):
 def _cells(line: str, delimiter: str) -> list[str]:
     row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     return [cell.strip() for cell in row]
+
+
+def _has_decimal_commas(rows: list[list[str]], delimiter: str) -> bool:
+    cells = [cell for row in rows for cell in row]
+    commas, points = (list(filter(re.compile(_FRACTION.format(m)).match, cells)) for m in ",.")
+    # Only semicolons show that 1,234 is no thousand.
+    in_doubt = delimiter != ";" and all(map(_THOUSANDS.fullmatch, commas))
+    return len(commas) >= max(1, len(points)) and not in_doubt
 
 
 def _holds(kind: pa.DataType, text: pa.ChunkedArray) -> bool:

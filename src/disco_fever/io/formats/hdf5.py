@@ -109,6 +109,8 @@ def write(path: Path, key: str | None, chunks: Iterable[pa.Table]) -> None:
 
 
 def _append(group: h5py.Group, name: str, values: Array) -> None:
+    if values.dtype.kind in "mM":
+        raise TypeError(f"column {name!r} has type {values.dtype}")
     if name not in group:
         dtype = h5py.string_dtype() if values.dtype == object else values.dtype
         row = values.shape[1:]

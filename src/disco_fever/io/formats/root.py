@@ -1,5 +1,6 @@
 """ROOT files: TTrees and RNTuples are read, TTrees are written."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,6 +9,7 @@ import awkward as ak
 import pyarrow as pa
 import uproot
 
+from disco_fever.columns import Array
 from disco_fever.io.formats.base import (
     TableReader,
     arrays_of,
@@ -52,32 +54,78 @@ def write(path: Path, key: str | None, chunks: Iterable[pa.Table]) -> None:
     with uproot.recreate(path.open("w+b")) as file:
         tree = None
         for chunk in chunks:
-            branches = {name: _branch(name, column) for name, column in arrays_of(chunk).items()}
+            branches = _branches(chunk)
             if tree is None:
                 counters = _counters(branches)
-                types = {name: branch.type.content for name, branch in branches.items()}
-                tree = file.mktree(key or "tree", types, counter_name=counters.__getitem__)
-            tree.extend(branches)
+                tree = file.mktree(
+                    key or "tree",
+                    {
+                        name: data.type.content
+                        for name, data in _grouped(branches, counters).items()
+                    },
+                    counter_name=lambda group: group.removesuffix("[]"),
+                    field_name=lambda group, name: name,
+                )
+            tree.extend(_grouped(branches, counters))
 
 
-def _branch(name: str, column: pa.Array) -> ak.Array:
-    """The column in a type that a TTree can hold."""
-    if is_list(column.type):
-        counts = to_numpy(name, column.value_lengths())
-        return ak.unflatten(to_numpy(name, column.flatten()), counts)
-    if is_text(column.type) and not column.null_count:
-        return ak.drop_none(ak.from_arrow(column))
+def _branches(chunk: pa.Table) -> dict[str, ak.Array]:
+    """The columns as a TTree can hold them: field b of a record a becomes the branch a_b."""
+    branches = {}
+    for name, column in arrays_of(chunk).items():
+        if is_list(column.type):
+            counts = to_numpy(name, column.value_lengths())
+            leaves = [(k, ak.unflatten(v, counts)) for k, v in _leaves(name, column.flatten())]
+        elif is_text(column.type) and not column.null_count:
+            leaves = [(name, ak.drop_none(ak.from_arrow(column)))]
+        else:
+            leaves = [(k, ak.Array(v)) for k, v in _leaves(name, column)]
+        for leaf, values in leaves:
+            if leaf in branches:
+                raise TypeError(f"two columns give the branch {leaf!r}")
+            branches[leaf] = values
+    return branches
+
+
+def _leaves(name: str, column: pa.Array) -> Iterator[tuple[str, Array]]:
+    if pa.types.is_struct(column.type):
+        for field, values in zip(column.type.names, column.flatten(), strict=True):
+            yield from _leaves(f"{name}_{field}", values)
+        return
     values = to_numpy(name, column)
-    if values.dtype.kind in "mM":
-        raise TypeError(f"column {name!r} has type {column.type}")
-    return ak.Array(values.astype("float32") if values.dtype == "float16" else values)
+    if values.dtype.kind not in "biuf":
+        raise TypeError(f"column {name!r} has entries of type {column.type}")
+    yield name, values.astype("float32") if values.dtype == "float16" else values
 
 
 def _counters(branches: dict[str, ak.Array]) -> dict[str, str]:
-    """For each branch, a name for its length that would replace none of the other columns."""
+    """For each jagged branch, the one that counts its entries, as in NanoAOD, or a new name."""
     counters = {}
-    for name in branches:
-        counters[name] = f"n{name}"
-        while counters[name] in branches:
-            counters[name] += "_"
+    for name, branch in branches.items():
+        if isinstance(branch.type.content, ak.types.ListType) and not branch.layout.parameters:
+            usual = [f"n{name}", f"n{name.partition('_')[0]}"]
+            own = (n for n in usual if n in branches and _counts(branches[n], branch))
+            new = (f"n{name}{'_' * marks}" for marks in itertools.count())
+            taken = {*branches, *counters.values()}
+            counters[name] = next(itertools.chain(own, (n for n in new if n not in taken)))
     return counters
+
+
+def _counts(counter: ak.Array, branch: ak.Array) -> bool:
+    return bool(ak.array_equal(counter, ak.num(branch), dtype_exact=False))
+
+
+def _grouped(branches: dict[str, ak.Array], counters: dict[str, str]) -> dict[str, ak.Array]:
+    """Zip the branches that share a counter; uproot then writes the counter itself."""
+    groups: dict[str, dict[str, ak.Array]] = {}
+    for name, counter in counters.items():
+        if counter in branches and not _counts(branches[counter], branches[name]):
+            raise TypeError(f"column {counter!r} counts the entries of {name!r} in some rows only")
+        groups.setdefault(counter, {})[name] = branches[name]
+    grouped = {}
+    for name, branch in branches.items():
+        if name not in counters and name not in groups:
+            grouped[name] = branch
+        elif name in counters and (group := f"{counters[name]}[]") not in grouped:
+            grouped[group] = ak.zip(groups[counters[name]], depth_limit=2)
+    return grouped
