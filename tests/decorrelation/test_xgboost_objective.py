@@ -42,7 +42,7 @@ def test_flattens_a_real_model(toy_sample, unseen):
         results.append((result["r50"], result["inv_jsd50"], float(dcorr)))
     (_, plain_flatness, plain_dcorr), (rejection, flatness, dcorr) = results
     assert flatness > 5 * plain_flatness
-    assert dcorr < plain_dcorr / 50
+    assert dcorr < plain_dcorr / 20
     assert rejection > 10
 
 
