@@ -89,4 +89,4 @@ methods:
   planing: {bins: 50, bounds: [50, 300]}
   adversary: {condition: [pt], components: 20}
   disco: {unbiased: false}
-  quantile: {}
+  quantile: {pool: true}

@@ -1,14 +1,18 @@
 # The whole chain on a few hundred jets, for the tests. Its results mean nothing.
+pt_bins: 2
 tasks:
   w:
-    sizes: &sizes
+    sizes:
       train: {signal: 40, background: 40}
-      val: {signal: 30, background: 30}
+      val: {signal: 30, background: 215}
       test: {signal: 30, background: 30}
     events_per_shard: 300
     pileup_events: 200
   top:
-    sizes: *sizes
+    sizes:
+      train: {signal: 40, background: 40}
+      val: {signal: 30, background: 30}
+      test: {signal: 30, background: 30}
     events_per_shard: 300
     pileup_events: 200
 
@@ -30,18 +34,18 @@ scans:
     dnn:
       none: {}
       planing: &planing {options: {bins: 3}}
-      adversary: &adversary
+      adversary:
         strengths: [1]
-        options:
+        options: &phases
           batch_size: 40
-          classifier: &phase {epochs: 1, learning_rate: 1.0e-3, decay: 1.0}
+          classifier: &phase {epochs: 1, learning_rate: 1.0e-3}
           adversary: *phase
-          joint: {<<: *phase, adversary_learning_rate: 1.0e-3, adversary_decay: 1.0}
+          joint: {epochs: 100} # Long enough for a test to interrupt.
       disco: {strengths: [0, 10], seeds: 2}
     cnn:
       none: {}
       planing: *planing
-      adversary: *adversary
+      adversary: &adversary {strengths: [1], options: {<<: *phases, joint: *phase}}
       disco: {strengths: [10]}
     dnn_mass: {quantile: {}}
     particles: {none: {}, disco: {strengths: [10]}, quantile: {}}

@@ -9,7 +9,7 @@ tasks:
     pileup_events: 5000
   top:
     sizes:
-      train: {signal: 1100, background: 1100}
+      train: {signal: 1200, background: 1600}
       val: {signal: 500, background: 800}
       test: {signal: 500, background: 1600}
     events_per_shard: 3000
@@ -18,9 +18,9 @@ tasks:
 taggers:
   bdt: {trees: 100}
   dnn: {epochs: 40, batch_size: 512, learning_rate: 3.0e-3, decay: 0.95}
-  cnn: {epochs: 2, batch_size: 128, learning_rate: 1.0e-3, decay: 0.7}
+  cnn: {epochs: 6, batch_size: 128, learning_rate: 1.0e-3, decay: 0.8}
   dnn_mass: {epochs: 30, batch_size: 256, learning_rate: 3.0e-3, decay: 0.92}
-  particles: &particles {epochs: 4, batch_size: 128, learning_rate: 2.0e-3, decay: 0.7}
+  particles: &particles {epochs: 6, batch_size: 128, learning_rate: 2.0e-3, decay: 0.8}
   particles_p4: *particles
 
 scans:
@@ -50,18 +50,18 @@ scans:
       none: {}
       planing: {options: {bins: 25}}
       adversary: &cnn_adversary
-        strengths: [10]
+        strengths: [3, 20]
         options:
           batch_size: 128
-          classifier: {epochs: 1, learning_rate: 1.0e-3, decay: 1.0}
+          classifier: {epochs: 4, learning_rate: 1.0e-3, decay: 0.8}
           adversary: {epochs: 3, learning_rate: 0.01, decay: 0.9}
           joint:
-            epochs: 1
+            epochs: 3
             learning_rate: 2.0e-4
             decay: 1.0
             adversary_learning_rate: 0.01
             adversary_decay: 1.0
-      disco: {strengths: [3, 15], tagger: {batch_size: 256}}
+      disco: {strengths: [2, 6, 20], tagger: {batch_size: 256}}
     dnn_mass: {quantile: {}}
     particles:
       none: {}
@@ -70,6 +70,6 @@ scans:
     particles_p4: {quantile: {}}
   top:
     cnn:
-      none: {tagger: &small {epochs: 4, batch_size: 64}}
+      none: {tagger: &small {epochs: 10, batch_size: 64, decay: 0.9}}
       adversary: *cnn_adversary
       disco: {strengths: [1, 5], tagger: *small}

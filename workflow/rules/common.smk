@@ -35,9 +35,10 @@ OUT = f"results/{SCALE}-authors" if plan.public else f"results/{SCALE}"
 deployment = workflow.deployment_settings
 deployment.conda_prefix = machine.without_spaces(deployment.conda_prefix)
 
+# The log gets everything. Progress and errors, on standard error, also reach the terminal.
 CALL = (
     f"python -P {shlex.quote(str(ROOT / 'workflow' / 'scripts' / 'call.py'))}"
-    " <<< {params.call:q} 2>&1 | tee {log:q}"
+    " <<< {params.call:q} 2>&1 >> {log:q} | tee -a {log:q} >&2"
 )
 
 

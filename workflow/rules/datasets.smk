@@ -27,8 +27,7 @@ if plan.public:
             "../../envs/jets.yaml"
         threads: 1
         resources:
-            mem_mb=megabytes(1500, lambda w: 6e-3 * jets(w.task, w.split)),
-            runtime=minutes(lambda w: SECONDS["jet"] * jets(w.task, w.split)),
+            **needs(describing_seconds, 1500, lambda w: 5e-3 * jets(w.task, w.split)),
         shell:
             CALL
 
@@ -66,8 +65,7 @@ else:
         priority: 1
         threads: 1
         resources:
-            mem_mb=megabytes(1500),
-            runtime=minutes(lambda w: SECONDS["jet"] * jets(w.task, w.split)),
+            **needs(describing_seconds, 1500),
         shell:
             CALL
 
@@ -87,7 +85,6 @@ else:
         priority: 2
         threads: 1
         resources:
-            mem_mb=megabytes(1000, lambda w: 6e-3 * jets(w.task, w.split)),
-            runtime=minutes(lambda w: SECONDS["jet"] * jets(w.task, w.split)),
+            **needs(describing_seconds, 1000, lambda w: 2e-4 * jets(w.task, w.split)),
         shell:
             CALL

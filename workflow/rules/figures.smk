@@ -9,7 +9,8 @@ NOTE = f"{SOURCE}, {SCALE} scale" + ("" if SCALE == "paper" else " (smaller than
 in_paper = lambda pair: pair.tagger in PAPER_TAGGERS and pair.method in PAPER_METHODS
 paper_scans = lambda task: scans(lambda pair: pair.task == task and in_paper(pair))
 cnn_scans = lambda method: scans(lambda p: (p.task, p.tagger, p.method) == ("w", "cnn", method))
-histograms = lambda task: task in plan.tasks and f"{OUT}/validation/{task}/histograms.csv"
+histograms = lambda task: f"{OUT}/validation/{task}/histograms.csv"
+mass = "w" in plan.tasks and f"{OUT}/validation/w/mass.csv"
 images = not plan.public and f"{OUT}/validation/w/average_images.npz"
 beyond = scans(lambda pair: pair.task == "w" and not in_paper(pair))
 disco_scans = scans(lambda pair: pair.task == "w" and pair.method == "disco" and in_paper(pair))
@@ -17,7 +18,7 @@ network_scans = lambda task: scans(lambda pair: pair.task == task and pair.is_ne
 
 #: Name: function of scripts/figures.py, module of disco_fever.plotting, input, other arguments.
 FIGURES = {
-    "fig1": ("mass", "distributions", histograms("w"), {"task": "w"}),
+    "fig1": ("mass", "distributions", mass, {"task": "w"}),
     "fig2": ("images", "images", images, {"task": "w", "width": config["image"]["width"]}),
     "fig3": ("plane", "plane", paper_scans("w"), {}),
     "fig4": (

@@ -14,14 +14,20 @@ TRAINING = {
 }
 
 
-def minutes(seconds):
-    """Room for a node three times slower, doubled by each retry."""
-    return lambda wildcards, attempt: math.ceil((5 + 3 * seconds(wildcards) / 60) * 2 ** (attempt - 1))
+def needs(seconds, megabytes, more_megabytes=lambda wildcards: 0, **others):
+    """A rule's resources, with room for a node that is three times slower.
 
+    Each retry asks for twice the time and half as much memory again.
+    """
 
-def megabytes(fixed, growing=lambda wildcards: 0):
-    """Half as much again with each retry."""
-    return lambda wildcards, attempt: math.ceil((fixed + growing(wildcards)) * 1.5 ** (attempt - 1))
+    def runtime(wildcards, attempt):
+        return math.ceil((5 + 3 * seconds(wildcards) / 60) * 2 ** (attempt - 1))
+
+    def memory(wildcards, attempt):
+        return math.ceil((megabytes + more_megabytes(wildcards)) * 1.5 ** (attempt - 1))
+
+    # The HTCondor plugin does not read mem_mb.
+    return {"runtime": runtime, "mem_mb": memory, "htcondor_request_mem_mb": memory, **others}
 
 
 def events(wildcards):
@@ -30,6 +36,10 @@ def events(wildcards):
 
 def jets(task, *splits):
     return sum(plan.jets(task, split) for split in splits or SPLITS)
+
+
+def describing_seconds(wildcards):
+    return SECONDS["jet"] * jets(wildcards.task, wildcards.split)
 
 
 def training_seconds(wildcards):

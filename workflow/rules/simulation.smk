@@ -25,8 +25,7 @@ rule pileup:
     priority: 1
     threads: 1
     resources:
-        mem_mb=megabytes(1500),
-        runtime=minutes(lambda w: SECONDS["pool"] * plan.task(w.task)["pileup_events"]),
+        **needs(lambda w: SECONDS["pool"] * plan.task(w.task)["pileup_events"], 1500),
     shell:
         CALL
 
@@ -52,8 +51,7 @@ rule generate:
         "shard"
     threads: 1
     resources:
-        mem_mb=megabytes(1500),
-        runtime=minutes(lambda w: SECONDS["generate"] * events(w)),
+        **needs(lambda w: SECONDS["generate"] * events(w), 1500, shards=1),
     shell:
         CALL
 
@@ -80,8 +78,7 @@ rule detect:
     priority: 2
     threads: 1
     resources:
-        mem_mb=megabytes(2000),
-        runtime=minutes(lambda w: SECONDS["detect"] * events(w)),
+        **needs(lambda w: SECONDS["detect"] * events(w), 2000, shards=1),
     shell:
         CALL
 
@@ -104,7 +101,6 @@ rule cluster:
     priority: 3
     threads: 1
     resources:
-        mem_mb=megabytes(1500),
-        runtime=minutes(lambda w: SECONDS["cluster"] * events(w)),
+        **needs(lambda w: SECONDS["cluster"] * events(w), 1500, shards=1),
     shell:
         CALL

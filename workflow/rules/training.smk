@@ -20,8 +20,7 @@ rule train:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=megabytes(1500, training_megabytes),
-        runtime=minutes(training_seconds),
+        **needs(training_seconds, 1500, training_megabytes),
     shell:
         CALL
 
@@ -39,9 +38,7 @@ use rule train as train_network with:
     conda:
         str(NETWORK_ENV)
     resources:
-        mem_mb=megabytes(6000 if GPUS else 2500, training_megabytes),
-        runtime=minutes(training_seconds),
-        gpu=GPUS,
+        **needs(training_seconds, 6000 if GPUS else 2500, training_megabytes, gpu=GPUS),
 
 
 rule tables:

@@ -9,20 +9,23 @@ rule distributions:
         datasets=lambda w: list(datasets(w.task).values()),
     output:
         histograms=f"{OUT}/validation/{{task}}/histograms.csv",
+        mass=f"{OUT}/validation/{{task}}/mass.csv",
         images=f"{OUT}/validation/{{task}}/average_images.npz",
     log:
         f"{OUT}/logs/distributions/{{task}}.log",
     benchmark:
         f"{OUT}/benchmarks/distributions/{{task}}.tsv"
     params:
-        call=call("workflow.scripts.validation:distributions"),
-        key=lambda w: digest(datasets(w.task), VALIDATION),
+        call=call(
+            "workflow.scripts.validation:distributions",
+            lambda w: {"bounds": plan.task(w.task)["jsd_range"]},
+        ),
+        key=lambda w: digest(datasets(w.task), plan.task(w.task)["jsd_range"], VALIDATION),
     conda:
         "../../envs/jets.yaml"
     threads: 1
     resources:
-        mem_mb=megabytes(1000, lambda w: 1e-3 * jets(w.task)),
-        runtime=minutes(lambda w: 2e-5 * jets(w.task)),
+        **needs(lambda w: 2e-5 * jets(w.task), 1000, lambda w: 1e-3 * jets(w.task)),
     shell:
         CALL
 

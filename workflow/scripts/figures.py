@@ -42,7 +42,7 @@ def sculpting(source: list[str], pdf: str, png: str, note: str, target: float) -
 
 
 def comparison(source: list[str], pdf: str, png: str, note: str, points: str) -> None:
-    with figure(pdf, png, size=(16, 6.8)) as canvas:
+    with figure(pdf, png, size=(16, 7.4)) as canvas:
         draw_comparison(canvas, read_scans(source), pd.read_csv(points), note)
 
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from disco_fever.plotting import plane, style
 
-_PANELS = {"Variables and trees": ("tau21", "d2", "bdt"), "DNN": ("dnn",), "CNN": ("cnn",)}
+_PANELS = [("tau21", "d2", "bdt"), ("dnn",), ("cnn",)]
 _AUTHORS = "davidshih17/DisCo"
 
 
@@ -17,24 +17,22 @@ def draw_comparison(
 ) -> None:
     """A panel for each family of taggers, with the paper's points as open markers."""
     paper = published[published["source"].str.startswith(_AUTHORS)]
-    families = [taggers for taggers in _PANELS.values() if table["tagger"].isin(taggers).any()]
+    families = [taggers for taggers in _PANELS if table["tagger"].isin(taggers).any()]
     panels = canvas.subplots(1, len(families), squeeze=False)[0]
     for axes, taggers in zip(panels, families, strict=True):
         entries = plane.draw_pairs(axes, table[table["tagger"].isin(taggers)])
-        for (tagger, method), rows in paper.groupby(["tagger", "decorrelation"]):
-            if tagger in taggers:
-                _open_markers(axes, rows, plane.look(tagger, method))
-        entries["Open markers: the paper"] = _open_markers(
-            axes, paper[:0], {"color": "black", "marker": "o"}
-        )
-        entries |= plane.finish(axes, table)
+        theirs = paper[paper["tagger"].isin(taggers)]
+        for pair, rows in theirs.groupby(["tagger", "decorrelation"], sort=False):
+            marker = _open_markers(axes, rows, plane.look(*pair))
+            entries[f"{style.pair_name(*pair)}, the paper"] = marker
+        entries = plane.finish(axes, table) | entries
         axes.legend(
             entries.values(),
             entries.keys(),
             loc="upper left",
             bbox_to_anchor=(-0.1, -0.14),
             ncols=2,
-        ).set_in_layout(True)
+        )
     limits = [axes.get_ylim() for axes in panels]
     for axes in panels:
         axes.set_ylim(min(low for low, _ in limits), max(high for _, high in limits))

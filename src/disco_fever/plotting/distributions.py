@@ -24,13 +24,12 @@ _LABELS = {
 }
 
 
-def draw_mass(canvas: Figure, histograms: pd.DataFrame, task: str, note: str) -> None:
+def draw_mass(canvas: Figure, rows: pd.DataFrame, task: str, note: str) -> None:
     axes = canvas.subplots()
-    rows = histograms[histograms["variable"] == "mass"]
     _draw(axes, rows, task)
     axes.set_ylabel(f"Fraction of jets / {(rows['high'] - rows['low']).iloc[0]:.2g} GeV")
     axes.legend(loc="upper right", fontsize=14)
-    style.heading(axes, note, _sizes(histograms, task))
+    style.heading(axes, note, _sizes(rows, task))
 
 
 def draw_variables(canvas: Figure, histograms: pd.DataFrame, task: str, note: str) -> None:
@@ -56,7 +55,7 @@ def _draw(axes: Axes, rows: pd.DataFrame, task: str) -> None:
     ]
     for column, label, colour, line in samples:
         counts = rows[column].to_numpy(float)
-        share, error = np.array([counts, np.sqrt(counts)]) / max(counts.sum(), 1)
+        share, error = np.array([counts, np.sqrt(counts)]) / rows[f"n_{column}"].iloc[0]
         axes.stairs(share, edges, color=colour, label=label, linestyle=line, linewidth=1.6)
         band = {"fill": True, "color": colour, "alpha": 0.25, "linewidth": 0}
         axes.stairs(share + error, edges, baseline=share - error, **band)
@@ -66,5 +65,4 @@ def _draw(axes: Axes, rows: pd.DataFrame, task: str) -> None:
 
 
 def _sizes(histograms: pd.DataFrame, task: str) -> str:
-    totals = histograms.groupby("variable")[["signal", "background"]].sum().max()
-    return style.sizes(task, *totals.astype(int))
+    return style.sizes(task, *histograms[["n_signal", "n_background"]].iloc[0])

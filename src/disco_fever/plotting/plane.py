@@ -78,7 +78,14 @@ def finish(axes: Axes, table: pd.DataFrame) -> dict[str, Any]:
     ceiling = scale * (1 / r50) * (1 - 1 / r50)
     top = 1.6 * np.nanmax([y[1], *ceiling])
     area = axes.fill_between(
-        r50, ceiling, top, facecolor="0.95", edgecolor="0.8", hatch="///", linewidth=0, zorder=0
+        r50,
+        ceiling,
+        100 * top,
+        facecolor="0.95",
+        edgecolor="0.8",
+        hatch="///",
+        linewidth=0,
+        zorder=0,
     )
     (line,) = axes.plot(r50, ceiling, color=style.GREY, linestyle="--", linewidth=1.2, zorder=1)
     axes.set(xscale="log", yscale="log", xlim=r50[[0, -1]], ylim=(max(y[0], 1) / 1.6, top))
@@ -124,6 +131,8 @@ def _envelope(axes: Axes, rows: pd.DataFrame, look: dict[str, Any], line: str) -
     rows = rows.sort_values("r50")
     slices = rows.groupby(np.arange(len(rows)) // rows["seed"].nunique())
     x, y, colour = slices["r50"].median(), slices["inv_jsd50"], look["color"]
-    band = axes.fill_between(x, y.min(), y.max(), color=colour, alpha=0.22, linewidth=0, zorder=2)
+    reach = [rows["r50"].min(), *x, rows["r50"].max()]
+    low, high = (np.pad(edge, 1, mode="edge") for edge in (y.min(), y.max()))
+    band = axes.fill_between(reach, low, high, color=colour, alpha=0.22, linewidth=0, zorder=2)
     axes.plot(rows["r50"], rows["inv_jsd50"], ".", color=colour, markersize=3, alpha=0.6, zorder=3)
     return band, axes.plot(x, y.median(), line, color=colour, linewidth=2, zorder=3)[0]

@@ -32,6 +32,7 @@ def load_config(root: Path, overrides: Mapping[str, Any]) -> Config:
     for error in _Validator(schema).iter_errors(config):
         _refuse(".".join(map(str, error.absolute_path)), error.message)
     _check_fits(config)
+    _check_physics(config)
     _find_files(config, root)
     return config
 
@@ -56,10 +57,23 @@ def scan_entries(config: Config) -> Iterator[tuple[str, str, str, Config]]:
                     yield task, tagger, method, entry
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which PyYAML would keep the last in silence."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node: yaml.MappingNode = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"{key.value!r} is given twice {key.start_mark}")
+            seen.add(str(key.value))
+        return node
+
+
 def _read(path: Path) -> Config:
     try:
         with path.open("rb") as file:
-            content = yaml.safe_load(file)
+            content = yaml.load(file, _Loader)
     except yaml.YAMLError as error:
         raise InputError(" ".join(str(error).split())) from error
     if not isinstance(content, dict):
@@ -149,6 +163,16 @@ def _check_fits(config: Config) -> None:
         kind = config["taggers"][tagger]["kind"]
         check(f"{key}.tagger", "taggers", kind, entry.get("tagger", {}))
         check(f"{key}.options", "decorrelation", method, entry.get("options", {}))
+
+
+def _check_physics(config: Config) -> None:
+    for task, settings in config["tasks"].items():
+        pythia = settings["physics"]["pythia"]
+        if pythia["pt_hat_min"] >= pythia["energy"] / 2:
+            _refuse(f"tasks.{task}.physics.pythia.pt_hat_min", "it must be below half the energy")
+    kinds = {config["taggers"][tagger]["kind"] for _, tagger, _, _ in scan_entries(config)}
+    if "cnn" in kinds and config["image"]["pixels"] != 40:
+        _refuse("image.pixels", "the paper's CNN takes images of 40 pixels a side")
 
 
 def _find_files(config: Config, root: Path) -> None:

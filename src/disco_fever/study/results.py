@@ -1,6 +1,7 @@
 """The records of the scans as tables."""
 
 import json
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -72,4 +73,4 @@ def write_tables(scans: list[str], metrics: str, models: str, checks: str, targe
             content.to_csv(draft, index=False, float_format="%.6g", na_rep="nan")
     for row in table[~table["converged"]].itertuples():
         pair = f"{row.task}: {row.tagger} + {row.decorrelation}"
-        print(f"DIVERGED: {pair}, strength {row.strength:g}, seed {row.seed}")
+        print(f"DIVERGED: {pair}, strength {row.strength:g}, seed {row.seed}", file=sys.stderr)

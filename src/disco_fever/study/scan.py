@@ -9,6 +9,7 @@ The store has one folder a strength::
 
 import json
 import shutil
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -55,7 +56,7 @@ def run_scan(
         return Sample(columns, columns["label"] == 1, columns["weight"])
 
     if new := [s for s, folder in folders.items() if not (folder / "fit.json").exists()]:
-        print(f"{title}: training strengths {new} on {device}", flush=True)
+        print(f"{title}: training strengths {new} on {device}", file=sys.stderr)
         job = Job(
             tagger,
             sample(train),
@@ -79,11 +80,11 @@ def run_scan(
         model, scores = folder / "model", folder / f"scores-{scoring_key}.json"
         fitted = json.loads((folder / "fit.json").read_bytes())
         if fitted["converged"] and not scores.exists():
-            print(f"{title}: scoring strength {strength:g}", flush=True)
+            print(f"{title}: scoring strength {strength:g}", file=sys.stderr)
             _write(scores, score_model(load_model(model), sample(val), sample(test), **scoring))
         scored = json.loads(scores.read_bytes()) if fitted["converged"] else {}
         if not scored:
-            print(f"{title}: strength {strength:g} DIVERGED", flush=True)
+            print(f"{title}: strength {strength:g} DIVERGED", file=sys.stderr)
         identity = {**names, "strength": strength, "seed": seed, "model": str(model)}
         records.append({**identity, **fitted, **scored, "converged": bool(scored)})
     _write(Path(output), {"format_version": FORMAT_VERSION, "records": records})
@@ -110,6 +111,6 @@ def _log(title: str, every: float = 30.0) -> Callable[[str, int, int], None]:
         nonlocal due
         if time.monotonic() >= due:
             due = time.monotonic() + every
-            print(f"{title}: {what} {done}/{total}", flush=True)
+            print(f"{title}: {what} {done}/{total}", file=sys.stderr)
 
     return report

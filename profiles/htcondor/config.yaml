@@ -1,0 +1,26 @@
+# snakemake --profile profiles/htcondor --config scale=paper
+# The workers must see this checkout at the same path, on a shared file system.
+executor: htcondor
+jobs: 200
+htcondor-jobdir: .snakemake/htcondor
+
+# Edit these for your site. Without GPUs, set gpu to 0 and delete the two lines below it.
+default-resources:
+  getenv: "True"
+  # classad_AccountingGroup: group_physics
+set-resources:
+  train_network:
+    gpu: 1
+    request_gpus: 1
+    gpus_minimum_capability: 7
+
+# One job takes five shards, one after another, from Pythia to selected jets.
+group-components:
+  shard: 5
+resources:
+  shards: 1
+set-resource-scopes:
+  shards: local
+retries: 2
+latency-wait: 60
+local-cores: 2

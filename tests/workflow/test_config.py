@@ -1,0 +1,137 @@
+import codecs
+import math
+import shutil
+
+import pytest
+
+from disco_fever.errors import InputError
+from disco_fever.study.config import load_config
+from disco_fever.study.plan import Plan
+from tests.workflow.project import ROOT
+from workflow.scripts.machine import pinned_versions
+
+
+def nested(key, value):
+    for name in reversed(key.split(".")):
+        value = {name: value}
+    return value
+
+
+def plan(key="scale", value="quick"):
+    return Plan(load_config(ROOT, nested(key, value)), pinned_versions(ROOT / "envs"))
+
+
+def keys(plan):
+    dnn, cnn = plan.pairs["w", "dnn", "disco"], plan.pairs["w", "cnn", "disco"]
+    return {
+        "pool": plan.pool_key("w"),
+        "signal": plan.shard_key("w", "signal"),
+        "background": plan.shard_key("w", "background"),
+        "top": plan.shard_key("top", "signal"),
+        "train": plan.dataset_key("w", "train"),
+        "dnn": plan.model_key(dnn),
+        "cnn": plan.model_key(cnn),
+        "scores": plan.scoring_key("w"),
+    }
+
+
+@pytest.mark.parametrize("scale", ["miniature", "quick", "study"])
+def test_each_scale_has_every_pair(scale):
+    assert plan("scale", scale).pairs.keys() == plan("scale", "paper").pairs.keys()
+
+
+def test_the_paper_scale_is_the_papers():
+    paper = plan("scale", "paper")
+    sizes = [list(size.values()) for size in paper.task("w")["sizes"].values()]
+    assert sizes == [[250_000, 110_000], [80_000, 330_000], [80_000, 770_000]]
+    for tagger, models in [("dnn", 114), ("cnn", 90)]:
+        pair = paper.pairs["w", tagger, "disco"]
+        assert len(pair.strengths) * pair.seeds == models
+        schedule = [pair.settings[key] for key in ("epochs", "batch_size", "learning_rate")]
+        assert schedule == [200, 2048, 1e-4]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "words"),
+    [
+        ("scale", "papers", "did you mean 'paper'"),
+        ("sead", 1, "did you mean 'seed'"),
+        ("seed", 1000, "maximum"),
+        ("tasks.w.physics.jets.radios", 1, "did you mean 'radius'"),
+        ("tasks.w.physics.jets.radius", math.nan, "not of type"),
+        ("tasks.w.physics.jets.pt", [400, 300], "low to high"),
+        ("tasks.w.physics.jets.pt", [300], "too short"),
+        ("tasks.w.physics.jets.trim", 5, "not of type"),
+        ("tasks.w.physics.pythia.pt_hat_min", 7000, "half the energy"),
+        ("tasks.w.physics.signal.card", "absent.cmnd", "no file"),
+        ("tasks.w.sizes.test.signal", 0, "minimum"),
+        ("tasks.w.sizes.test.signal", 2.5, "integer"),
+        ("tasks.top", None, "not a mapping"),
+        ("data.w", "absent.npz", "no file"),
+        ("image.pixels", 32, "CNN"),
+        ("taggers.dnn.epoch", 3, "did you mean 'epochs'"),
+        ("taggers.dnn.trees", 3, "unknown"),
+        ("taggers.dnn.learning_rate", -1, "minimum"),
+        ("taggers.dnn.inputs", ["tau12"], "did you mean 'tau21'"),
+        ("taggers.dnn.inputs", ["label"], "unknown"),
+        ("methods.disco.unbaised", True, "did you mean 'unbiased'"),
+        ("scans.w.dnn.disko", {}, "did you mean 'disco'"),
+        ("scans.w.dnn.disco.strengths", [1, 1], "non-unique"),
+        ("scans.w.dnn.disco.tagger.epoch", 1, "did you mean 'epochs'"),
+        ("scans.w.bdt.disco", {}, "'strengths' is a required"),
+    ],
+)
+def test_a_bad_key_or_value_names_itself(key, value, words):
+    with pytest.raises(InputError, match=f"^config key {key}: .*{words}"):
+        plan(key, value)
+
+
+def test_numbers_that_yaml_takes_for_text_are_numbers():
+    assert (
+        plan("taggers.dnn.learning_rate", "1e-4").config["taggers"]["dnn"]["learning_rate"] == 1e-4
+    )
+    assert plan("tasks.w.sizes.val.signal", "1e4").task("w")["sizes"]["val"]["signal"] == 10_000
+    assert ("w", "cnn", "disco") not in plan("scans.w.cnn", "null").pairs
+
+
+def test_files_saved_on_windows_read_the_same_and_a_repeated_key_is_refused(tmp_path):
+    for name in ("config", "workflow", "resources"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    path, clean = tmp_path / "config/config.yaml", load_config(tmp_path, {})
+    text = path.read_bytes()
+    path.write_bytes(codecs.BOM_UTF8 + text.replace(b"\n", b"\r\n"))
+    assert load_config(tmp_path, {}) == clean
+    path.write_bytes(text + b"seed: 3\n")
+    with pytest.raises(InputError, match=r"'seed' is given twice.*config\.yaml"):
+        load_config(tmp_path, {})
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "changed"),
+    [
+        ("tasks.w.physics.jets.radius", 1, ""),
+        ("tasks.w.jets_per_event.signal", 0.1, ""),
+        ("scans.w.dnn.disco.strengths", [7], ""),
+        ("scans.w.dnn.disco.seeds", 9, ""),
+        ("taggers.dnn.epochs", 7, "dnn"),
+        ("jsd_bins", 20, "scores"),
+        ("tasks.w.sizes.test.signal", 7, "scores"),
+        ("tasks.w.sizes.train.signal", 7, "train dnn cnn"),
+        ("tasks.w.physics.signal.match.jet_to_parton", 0.5, "signal train dnn cnn scores"),
+        ("tasks.w.pileup_events", 7, "pool signal background train dnn cnn scores"),
+        ("tasks.top.pileup_events", 7, ""),
+        ("seed", 1, "pool signal background top train dnn cnn scores"),
+    ],
+)
+def test_a_setting_changes_only_the_keys_that_depend_on_it(key, value, changed):
+    before, after = keys(plan()), keys(plan(key, value))
+    assert [name for name in before if before[name] != after[name]] == changed.split()
+
+
+def test_shards_are_added_until_the_jets_suffice():
+    quick = plan()
+    wanted = quick.task("w")["sizes"]["test"]
+    shards = quick.shards_needed("w", "test", lambda n: {r: 100 * n[r] - 1 for r in n})
+    assert all(wanted[role] < 100 * shards[role] < 1.02 * wanted[role] + 100 for role in wanted)
+    with pytest.raises(InputError, match=r"check the cuts in tasks\.w\.physics"):
+        quick.shards_needed("w", "test", lambda n: dict.fromkeys(n, 0))

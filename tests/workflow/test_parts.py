@@ -1,0 +1,90 @@
+import os
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from disco_fever.errors import InputError
+from disco_fever.study.fingerprint import card_digest, script_digest
+from disco_fever.study.results import working_points
+from tests.workflow.project import ROOT, Project
+from workflow.scripts import machine
+
+
+@pytest.fixture
+def two_cards(tmp_path, monkeypatch):
+    program = tmp_path / "nvidia-smi"
+    program.write_text("#!/bin/sh\necho GPU-a\necho GPU-b\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+
+@pytest.mark.parametrize(
+    ("digest", "name", "text", "same", "different"),
+    [
+        (
+            script_digest,
+            "a.py",
+            "def f(x):\n    return x + 1\n",
+            'from typing import Any\ndef f(x: Any) -> Any:\n  "Add."\n  return (x+1)  # one\n',
+            "def f(x):\n    return x + 1.0\n",
+        ),
+        (card_digest, "a.cmnd", "23:m0 = 91\n", "! Z\r\n\r\n23:m0  = 91 ! GeV\r\n", "23:m0 = 90\n"),
+        (card_digest, "a.tcl", "set A { !x }\n", " # A\nset A { !x } ;# B\n", "set A { !y }\n"),
+    ],
+)
+def test_only_what_has_an_effect_is_hashed(tmp_path, digest, name, text, same, different):
+    paths = [tmp_path / f"{index}{name}" for index in range(3)]
+    for path, content in zip(paths, (text, same, different), strict=True):
+        path.write_text(content)
+    assert digest(paths[0]) == digest(paths[1]) != digest(paths[2])
+
+
+@pytest.mark.parametrize(
+    ("target", "ceiling", "chosen"), [(1000, 1e4, 2), (200, 1e4, 1), (1000, 500, 1), (4000, 1e4, 3)]
+)
+def test_the_working_point_is_chosen_on_validation_data(target, ceiling, chosen):
+    table = pd.DataFrame({"val_r50": [30, 15, 10, 3], "val_inv_jsd50": [4, 300, 1100, 2000]})
+    table = table.assign(task="w", tagger="cnn", decorrelation="disco", converged=True)
+    table = table.assign(val_inv_jsd50_ceiling=ceiling, r50=[99, 1, 1, 1], inv_jsd50=[1e4, 1, 1, 1])
+    assert working_points(table, target).index.tolist() == [chosen]
+
+
+def test_a_second_run_is_refused_until_the_first_is_killed(tmp_path):
+    code = "import sys, pathlib; from workflow.scripts.machine import lock;"
+    code += "lock(pathlib.Path(sys.argv[1])); print(flush=True); input()"
+    environment = {**os.environ, "PYTHONPATH": f"{ROOT}/src:{ROOT}"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(
+        [sys.executable, "-c", code, tmp_path], env=environment, **pipes
+    ) as first:
+        first.stdout.readline()
+        with pytest.raises(InputError, match="another run"):
+            machine.lock(tmp_path)
+        first.kill()
+    machine.lock(tmp_path)
+
+
+def test_jobs_get_different_cards(two_cards, tmp_path, monkeypatch):
+    cards = machine.gpu_cards()
+    assert [machine.claim_card(cards, tmp_path) for _ in cards] == ["GPU-a", "GPU-b"]
+    for visible, usable in [("1", ["1"]), ("", []), ("-1", [])]:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        assert machine.gpu_cards() == usable
+
+
+@pytest.mark.parametrize(("visible", "gpu"), [("0,1", 1), ("", 0)])
+def test_only_a_machine_with_cards_asks_for_cuda(two_cards, tmp_path, visible, gpu):
+    project = Project(ROOT, tmp_path)
+    command = project.command("results/fig5.pdf", "--dry-run")
+    output = project.execute(command, env={"CUDA_VISIBLE_DEVICES": visible})
+    assert output.count(f"gpu={gpu}") == 3
+    assert ("analysis-cuda.yaml" in output) == bool(gpu)
+
+
+def test_a_package_has_one_version_in_all_environments():
+    lines = {line for path in ROOT.glob("envs/*.yaml") for line in path.read_text().splitlines()}
+    pins = [line.strip(" -") for line in lines if line.startswith("  ") and "pip:" not in line]
+    assert len(pins) == len(machine.pinned_versions(ROOT / "envs"))

@@ -1,0 +1,252 @@
+"""The real chain at the miniature scale: what it makes, what it reruns, and what it survives."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from disco_fever.io.datasets import read_jets
+from disco_fever.stats.metrics import evaluate
+from disco_fever.training.bundle import load_model
+from tests.workflow.project import DATASETS, ROOT, Project
+
+SIMULATION = {"pileup", "generate", "detect", "cluster"}
+TOP_VAL = "results/datasets/top/val.h5"
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    project = Project.check_out(tmp_path_factory.mktemp("a path with spaces"))
+    project.run()
+    return project
+
+
+@pytest.fixture
+def again(finished, tmp_path):
+    """The same sources, with a copy of the results to change."""
+    return finished.with_copy_of_results(tmp_path)
+
+
+@pytest.fixture
+def editable(finished, tmp_path):
+    """New copies of the sources as well, all younger than the results, as after a git checkout."""
+    finished.with_copy_of_results(tmp_path)
+    project = Project.check_out(tmp_path)
+    for folder in ("config", "envs", "resources", "src", "workflow"):
+        for path in (tmp_path / folder).rglob("*"):
+            os.utime(path)
+    return project
+
+
+@pytest.fixture
+def without_a_shard(again):
+    again.delete("simulation/top-signal-*/val-0.h5", "simulation/counts/top/val-*")
+    again.delete("datasets/top/val.h5", "miniature/datasets/top/val-*")
+    return again
+
+
+def test_every_figure_is_made(finished):
+    further = ["comparison", "frontier", "variables_w", "variables_top", "training_w"]
+    for name in [f"fig{number}" for number in range(1, 6)] + further:
+        assert (finished.work / f"results/{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert (finished.work / f"results/{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_every_pair_has_a_row(finished):
+    table = pd.read_csv(finished.work / "results/metrics.csv")
+    assert ",".join(table) == (
+        "task,tagger,decorrelation,strength,seed,r50,r50_err,inv_jsd50,inv_jsd50_err,"
+        "inv_jsd50_inclusive,inv_jsd50_ceiling,n_signal,n_background"
+    )
+    networks = {"none", "planing", "adversary", "disco"}
+    assert table.groupby(["task", "tagger"])["decorrelation"].agg(set).to_dict() == {
+        ("w", "tau21"): {"none", "ddt"},
+        ("w", "d2"): {"none", "knn"},
+        ("w", "bdt"): {"none", "uboost"},
+        ("w", "dnn"): networks,
+        ("w", "cnn"): networks,
+        ("w", "dnn_mass"): {"quantile"},
+        ("w", "particles"): {"none", "disco", "quantile"},
+        ("w", "particles_p4"): {"quantile"},
+        ("top", "cnn"): {"none", "adversary", "disco"},
+    }
+    assert (table["r50"] >= 1).all()
+
+
+def test_a_row_is_its_stored_model_on_the_test_set(finished):
+    models, metrics = (
+        pd.read_csv(finished.work / f"results/{n}.csv") for n in ("models", "metrics")
+    )
+    row = models.query("tagger == 'dnn' and strength == 10 and seed == 1").index[0]
+    jets = read_jets(finished.work / "results/datasets/w/test.h5")
+    score = load_model(finished.work / models["model"][row]).score(jets)
+    expected = evaluate(score, jets["label"] == 1, jets["mass"], bounds=(50, 300))
+    assert metrics.loc[row, list(expected)].to_dict() == pytest.approx(expected, rel=1e-5)
+
+
+def test_splits_have_their_sizes_and_share_no_event(finished):
+    jets = [read_jets(finished.work / name, ["label", "event"]) for name in DATASETS]
+    assert [(split["label"] == 1).sum() for split in jets] == [40, 30, 30, 40, 30, 30]
+    assert [(split["label"] == 0).sum() for split in jets] == [40, 215, 30, 40, 30, 30]
+    events = np.concatenate([np.unique(split["event"]) for split in jets])
+    assert len(np.unique(events)) == len(events)
+
+
+def test_no_scratch_is_left(finished):
+    assert not finished.files("**/*.part*") + finished.files("simulation/*-signal-*/*.root")
+
+
+def test_the_report_holds_figures_and_captions(again):
+    again.run("--report", "report.html")
+    page = (again.work / "report.html").read_text()
+    assert all(text in page for text in ("fig3.png", "training_w.png", "slices of", "metrics.csv"))
+
+
+def test_comments_threads_and_younger_files_rerun_nothing(editable):
+    editable.edit("src/disco_fever/simulation/pythia.py", '"""', '# A comment.\n"""Other words. ')
+    editable.edit("resources/delphes_cards/atlas.tcl", "\n", "\n# A comment.\n")
+    editable.edit("resources/pythia_cards/ww.cmnd", "\n", "\n! A comment.\n")
+    editable.edit("envs/simulation.yaml", "dependencies:", "dependencies:\n  - zlib")
+    assert editable.pending("--set-threads", "generate=2", "train_network=2") == {}
+
+
+def test_a_plot_or_a_network_reruns_only_what_follows_it(editable):
+    editable.edit("src/disco_fever/plotting/images.py", "viridis", "cividis")
+    assert editable.pending() == {"fig2": 1}
+    editable.edit("src/disco_fever/taggers/cnn.py", "def fit(", "EDITED = 1\n\n\ndef fit(")
+    jobs = editable.pending()
+    assert jobs["train_network"] == 7
+    assert not jobs.keys() & {*SIMULATION, "split", "train", "fig1"}
+
+
+def test_a_card_a_cut_or_simulation_code_reruns_what_depends_on_it(editable):
+    editable.edit("resources/pythia_cards/ttbar.cmnd", "\n", "\n6:m0 = 170\n")
+    assert editable.pending(*DATASETS)["generate"] == 3
+    cut = {"w": {"physics": {"jets": {"max_eta": 1.9}}}}
+    jobs = editable.pending(*DATASETS, tasks=cut)
+    assert (jobs["generate"], jobs.get("pileup")) == (12, None)
+    editable.edit("src/disco_fever/jets/clustering.py", "\ndef ", "\nEDITED = 1\n\n\ndef ")
+    assert editable.pending(*DATASETS)["cluster"] == 15
+
+
+def test_a_figure_alone_needs_only_its_own_inputs(finished, tmp_path):
+    jobs = Project(finished.root, tmp_path).pending("results/fig4.pdf")
+    assert (jobs["train_network"], jobs["generate"], jobs.get("train")) == (2, 9, None)
+
+
+def test_a_larger_sample_tops_up_a_poor_yield_and_keeps_the_old_jets(again):
+    before, shards = read_jets(again.work / TOP_VAL), again.stamps("simulation/*/*.h5")
+    top = {"sizes": {"val": {"signal": 100}}, "jets_per_event": {"signal": 0.9}}
+    again.run(TOP_VAL, tasks={"top": top})
+    after = read_jets(again.work / TOP_VAL)
+    assert np.bincount(after["label"]).tolist() == [30, 100]
+    assert set(before["event"]) < set(after["event"])
+    assert shards.items() < again.stamps("simulation/*/*.h5").items()
+    assert again.pending() == {}
+
+
+def test_another_scale_destroys_nothing(editable):
+    shutil.copy(
+        editable.root / "config/scales/miniature.yaml", editable.root / "config/scales/b.yaml"
+    )
+    kept = editable.stamps("miniature/**/*.*")
+    editable.run(TOP_VAL, scale="b")
+    assert (editable.work / TOP_VAL).resolve().is_relative_to(editable.work / "results/b")
+    assert not (editable.work / "results/fig3.pdf").exists()
+    assert editable.stamps("miniature/**/*.*") == kept
+    assert editable.pending() == {}
+
+
+def test_a_new_strength_is_all_that_is_trained_and_scored(again):
+    kept = again.stamps("miniature/models/**/*.*")
+    scans = {"w": {"dnn": {"disco": {"strengths": [0, 3, 10], "seeds": 1}}}}
+    output = again.run("results/metrics.csv", scans=scans)
+    assert "training strengths [3.0]" in output
+    assert output.count("scoring strength") == 1
+    assert kept.items() < again.stamps("miniature/models/**/*.*").items()
+    table = pd.read_csv(again.work / "results/metrics.csv")
+    assert table.query("tagger == 'dnn' and decorrelation == 'disco'")["strength"].tolist() == [
+        0,
+        3,
+        10,
+    ]
+
+
+def test_a_training_that_diverges_is_reported(again):
+    scans = {"w": {"dnn": {"none": {"tagger": {"learning_rate": 1e30}}}}}
+    output = again.run("results/metrics.csv", "results/fig3.pdf", scans=scans)
+    assert "DIVERGED: w: dnn + none, strength 0, seed 0" in output
+    table = pd.read_csv(again.work / "results/metrics.csv")
+    assert table[table["r50"].isna()][["tagger", "decorrelation"]].values.tolist() == [
+        ["dnn", "none"]
+    ]
+
+
+def test_a_run_killed_during_simulation_resumes(finished, without_a_shard):
+    without_a_shard.kill_when("simulation/top-signal-*/.val-0.delphes.root.*/*", TOP_VAL)
+    assert not without_a_shard.files("simulation/top-signal-*/val-0.h5")
+    without_a_shard.run(TOP_VAL)
+    assert without_a_shard.arrays(TOP_VAL) == finished.arrays(TOP_VAL)
+    assert not without_a_shard.files("**/*.part")
+
+
+def test_a_run_killed_during_training_resumes(finished, again):
+    again.delete("miniature/*/w/dnn-adversary")
+    checkpoints = "miniature/models/w/dnn-adversary/*/seed0/checkpoints/*.pt"
+    again.kill_when(checkpoints, "results/metrics.csv")
+    assert not again.files("miniature/models/w/dnn-adversary/**/fit.json")
+    first = min(again.stamps(checkpoints).items(), key=lambda item: item[1])
+    again.run("results/metrics.csv")
+    assert first in again.stamps(checkpoints).items()
+    for name in ("miniature/scans/w/dnn-adversary/*.json", "metrics.csv"):
+        assert again.files(name)[0].read_text() == finished.files(name)[0].read_text()
+
+
+def test_a_run_that_fills_the_disk_fails_and_then_resumes(finished, without_a_shard):
+    run = shlex.join(without_a_shard.command(TOP_VAL))
+    folder = shlex.quote(str(without_a_shard.files("simulation/top-signal-*")[0]))
+    private = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*private, "true"], capture_output=True).returncode == 0:
+        full = f"mount -t tmpfs -o size=300k tmpfs {folder} && ! {run}"
+        command = [*private, "bash", "-c", f"{full} && mount -o remount,size=1g {folder} && {run}"]
+    else:  # Where no disk can be mounted, a limit on file sizes makes the same write fail.
+        command = ["bash", "-c", f"(ulimit -f 300; ! {run}) && {run}"]
+    assert "Error in rule generate" in without_a_shard.execute(command)
+    assert without_a_shard.arrays(TOP_VAL) == finished.arrays(TOP_VAL)
+
+
+def test_a_promised_gpu_that_is_absent_fails_before_training(again):
+    scans = {"w": {"dnn": {"none": {"seeds": 2}}}}
+    promise = ("--set-resources", "train_network:gpu=1")
+    output = again.run("results/metrics.csv", *promise, scans=scans, succeeds=False)
+    assert "a GPU was asked for" in output
+    assert "training strengths" not in output
+    assert "=cuda" in (again.work / ".snakemake/analysis-cuda.yaml").read_text()
+
+
+def test_the_authors_file_replaces_the_simulation(finished, tmp_path):
+    jets = read_jets(finished.work / "results/datasets/w/train.h5")
+    names = ["pt", "tau21", "c2", "d2", "fox_wolfram", "planar_flow", "aplanarity", "z_cut"]
+    names += ["kt_dr", "sqrt_d12"]
+    rows = np.column_stack([(jets["mass"] - 50) / 250, *map(jets.get, names), 1 - jets["label"]])
+    np.savez(tmp_path / "W.npz", **dict.fromkeys(("train", "val", "test"), rows.astype(float)))
+    project, data = Project(finished.root, tmp_path), {"w": "W.npz"}
+    assert not project.pending(data=data).keys() & {*SIMULATION, "fig2", "fig4", "fig5"}
+
+    scans = {"w": dict.fromkeys(["d2", "bdt", "dnn", "dnn_mass"]) | {"tau21": {"ddt": None}}}
+    output = project.run("results/metrics.csv", data=data, scans=scans)
+    assert "Leaving out w: cnn + disco, as the file has no image." in output
+    (scan,) = project.files("miniature-authors/scans/**/*.json")
+    expected = evaluate(-jets["tau21"], jets["label"] == 1, jets["mass"], bounds=(50, 300))
+    assert json.loads(scan.read_text())["records"][0]["test"] == pytest.approx(expected)
+
+
+def test_a_mistyped_key_is_one_line(tmp_path):
+    output = Project(ROOT, tmp_path).run("--dry-run", pt_bin=3, succeeds=False)
+    assert output.endswith("config key pt_bin: 'pt_bin' is unknown; did you mean 'pt_bins'?\n")
+    assert "Traceback" not in output
