@@ -1,6 +1,7 @@
 """From energy-flow objects to selected jets: clustering, trimming, matching and cuts."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,17 +26,15 @@ EVENTS_A_BLOCK = 500
 
 def select_jets(source: str | Path, output: str | Path, physics: Record, role: str) -> None:
     """Write the selected jets of a detector shard, with their constituents and the cut flow."""
-    with uproot.open(Path(source)) as file:
+    with uproot.open(Path(source), array_cache=None) as file:
         upstream = json.loads(str(file["provenance"]))
         tree = file["events"]
         if not tree.num_entries:
             raise InputError(f"no event of {source} passes the truth cuts; loosen {role}.match")
-        starts = range(0, tree.num_entries, EVENTS_A_BLOCK)
-        blocks = (
-            _unpack(tree.arrays(entry_start=start, entry_stop=start + EVENTS_A_BLOCK))
-            for start in tqdm(starts, "Clustering", unit="block", mininterval=5)
-        )
-        jets, passed = select_from(blocks, physics, role)
+        blocks = map(_unpack, tree.iterate(step_size=EVENTS_A_BLOCK))
+        total = math.ceil(tree.num_entries / EVENTS_A_BLOCK)
+        progress = tqdm(blocks, "Clustering", total, unit="block", mininterval=5)
+        jets, passed = select_from(progress, physics, role)
     flow = {"events generated": upstream["source"]["events"], **passed}
     provenance = record(
         "selection",

@@ -50,7 +50,7 @@ def assemble_split(
     def blocks() -> Iterator[Columns]:
         for start in trange(0, len(label), JETS_A_BLOCK, desc="Assembling", unit="block"):
             rows = slice(start, start + JETS_A_BLOCK)
-            sizes = np.bincount(label[rows], minlength=2)
+            sizes = np.bincount(label[rows], minlength=2).tolist()
             by_class = concatenate([s.draw(n) for s, n in zip(sources, sizes, strict=True)])
             rank = np.argsort(np.argsort(label[rows], kind="stable"))
             yield {**take(by_class, rank), "weight": weight[rows]}
@@ -75,7 +75,8 @@ class _Source:
             raise InputError(f"a split needs at least one {role} jet, not {size}")
         if reached[-1] < size:
             raise InputError(f"the {role} shards hold {reached[-1]:,} jets; {size:,} are needed")
-        self.shards, self.size, self.role = shards[: np.searchsorted(reached, size)], size, role
+        self.shards = shards[: int(np.searchsorted(reached, size))]
+        self.size, self.role = size, role
         self._unread = map(read_jets, self.shards)
         self._waiting = next(self._unread)
 

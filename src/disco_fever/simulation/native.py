@@ -92,6 +92,7 @@ def writing_events(
     """
     with atomic(path) as draft, ROOT.TFile(str(draft), "RECREATE", "", 0) as file:
         tree = ROOT.TTree("events", "")
+        tree.SetAutoFlush(500)
         tree.Branch("event", event, "event/L")
         tree.Branch("truth", truth, "truth[{}][{}][{}]/F".format(*TRUTH_SHAPE))
         for name, vector in vectors.items():

@@ -62,13 +62,15 @@ def generate_events(
     """Generate `events` collisions and write their stable particles and truth to a ROOT file.
 
     With `shortcuts`, events that fail the truth cuts are left out, and so are particles too far
-    forward to join a selected jet or a neighbour that competes for its constituents.
+    forward to join a selected jet or a neighbour that competes for its constituents. Pythia then
+    also skips its consistency check of each event.
     """
     disco = native.load(LIBRARIES, SOURCE)
     settings = {
         "Beams:eCM": physics["pythia"]["energy"],
         "PhaseSpace:pTHatMin": physics["pythia"]["pt_hat_min"],
         "PartonLevel:MPI": "on" if physics["pythia"]["multiple_interactions"] else "off",
+        "Check:event": "off" if shortcuts else "on",
     }
     pythia, provenance = _start(physics[role]["card"], settings, events, seed)
     match, jets = physics[role]["match"], physics["jets"]
@@ -95,7 +97,10 @@ def generate_pool(
     With `shortcuts`, particles too far forward to join a selected jet are left out.
     """
     disco = native.load(LIBRARIES, SOURCE)
-    settings = {"Beams:eCM": physics["pythia"]["energy"]}
+    settings = {
+        "Beams:eCM": physics["pythia"]["energy"],
+        "Check:event": "off" if shortcuts else "on",
+    }
     pythia, provenance = _start(physics["detector"]["pileup_card"], settings, events, seed)
     jets = physics["jets"]
     max_eta = jets["max_eta"] + jets["radius"] + ETA_MARGIN if shortcuts else np.inf
@@ -110,6 +115,9 @@ def generate_pool(
             disco.write_pileup(particles, pool)
         pool.WriteIndex()
         del pool  # Closes the file.
+        # Delphes ignores failed writes; a whole pool ends with its number of events.
+        if np.memmap(folder / native.POOL_EVENTS, mode="r")[-8:].view(">i8")[0] != events:
+            raise OSError(f"{output} could not be written; is the disk full?")
         (folder / native.POOL_PROVENANCE).write_text(json.dumps(provenance), encoding="utf-8")
 
 
@@ -118,12 +126,14 @@ def _start(card: str, settings: Record, events: int, seed: int) -> tuple[Any, Re
     text = native.read_card(card)
     pythia = ROOT.Pythia8.Pythia(str(native.PREFIX / "share/Pythia8/xmldoc"), False)
     pythia.readString("Print:quiet = on")
-    # The check of each event's momentum and history only reports; it takes a twentieth of the time.
-    pythia.readString("Check:event = off")
     fixed = {**settings, "Random:setSeed": "on", "Random:seed": seed}
-    for line in [*text.splitlines(), *(f"{key} = {value}" for key, value in fixed.items())]:
-        if not pythia.readString(line):
-            raise InputError(f"{card}: Pythia does not understand {line.strip()!r}")
+    commands = "\n".join([text, *(f"{key} = {value}" for key, value in fixed.items())])
+    if not pythia.readFile(ROOT.std.istringstream(commands)):
+        raise InputError(f"{card}: Pythia does not understand the line that it names above")
+    if pythia.flag("PhaseSpace:bias2Selection"):
+        raise InputError(
+            f"{card}: PhaseSpace:bias2Selection needs event weights, which are not kept"
+        )
     if not pythia.init():
         raise InputError(f"{card}: Pythia cannot start with this card and {settings}")
     facts = {"card": text, "settings": settings, "events": events, "seed": seed}

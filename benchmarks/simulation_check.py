@@ -1,0 +1,76 @@
+"""Two-sample tests of the simulation with its shortcuts against the same card without any.
+
+The two sides have independent hard scatters and detector seeds. Their pools hold the same pile-up
+collisions, whole on one side and cut in eta on the other. The exit status is 1 if the sides differ
+at the 1% level, allowing for the number of tests.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy import stats
+
+from benchmarks.harness import write_table
+from benchmarks.simulation_chain import make_pool, make_shard, physics_of
+from disco_fever.columns import Array, Columns, concatenate
+from disco_fever.io.datasets import count_jets, read_jets
+from disco_fever.jets.substructure import VARIABLES
+
+EVENTS_A_SHARD = 10_000
+POOL_EVENTS = 20_000
+HEADER = ("sample", "quantity", "n_tuned", "n_plain", "mean_tuned", "mean_plain", "ks", "p_value")
+
+
+def sample(folder: Path, role: str, jets: int, shortcuts: bool) -> Columns:
+    """The distributions to compare, from whole shards that hold at least `jets` jets."""
+    physics, pool = physics_of("w"), folder / ("pool_tuned" if shortcuts else "pool_plain")
+    if not pool.exists():
+        make_pool(pool, physics, POOL_EVENTS, shortcuts=shortcuts)
+    paths: list[Path] = []
+    while sum(map(count_jets, paths)) < jets:
+        shard = 2 * len(paths) + shortcuts
+        paths.append(folder / f"{role}_{shard}.h5")
+        if not paths[-1].exists():
+            settings = {"pool": pool, "events": EVENTS_A_SHARD, "shard": shard}
+            make_shard(paths[-1], physics, role, **settings, shortcuts=shortcuts)
+        print(f"  {paths[-1].name}: {count_jets(paths[-1]):,} jets", flush=True)
+    table = concatenate([read_jets(path) for path in paths])
+    filled = np.unique(table["event"], return_counts=True)[1]
+    return {
+        "yield": np.pad(filled, (0, len(paths) * EVENTS_A_SHARD - len(filled))),
+        "constituents": table["constituents"].counts,
+        **{name: table[name] for name in ("mass", "pt", "eta", *VARIABLES)},
+    }
+
+
+def compare(name: str, tuned: Array, plain: Array) -> tuple[object, ...]:
+    """Welch's test for the mean number of jets an event, and Kolmogorov-Smirnov for the rest."""
+    ks = stats.ks_2samp(tuned, plain, method="asymp")
+    test = stats.ttest_ind(tuned, plain, equal_var=False) if name == "yield" else ks
+    figures = tuned.mean(), plain.mean(), ks.statistic, test.pvalue
+    return name, len(tuned), len(plain), *map(float, figures)
+
+
+def rows(folder: Path, jets: int) -> Iterator[tuple[object, ...]]:
+    for case, role in ("w", "signal"), ("qcd", "background"):
+        tuned, plain = (sample(folder, role, jets, shortcuts) for shortcuts in (True, False))
+        yield from ((case, *compare(name, tuned[name], plain[name])) for name in tuned)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jets", type=int, default=10_000, help="at least this many a side")
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep and reuse the shards")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        table = list(rows((args.keep or Path(scratch)).resolve(), args.jets))
+    write_table("simulation_check", HEADER, table)
+    if np.array([row[-1] for row in table]).min() < 0.01 / len(table):
+        raise SystemExit("the shortcuts change the physics")
+
+
+if __name__ == "__main__":
+    main()

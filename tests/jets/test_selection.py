@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+from benchmarks.simulation_chain import physics_of
+from disco_fever.jets.clustering import trim
+from disco_fever.jets.features import features
+from disco_fever.jets.kinematics import rounded
+from disco_fever.jets.matching import TRUTH_SHAPE
+from disco_fever.jets.selection import select_from
+
+
+def prongs(pt, eta=0.0, phi=0.0, opening=0.5):
+    """Three particles that sum to about `pt`, with a mass of about pt * opening / 2."""
+    low, high = phi - opening / 2, phi + opening / 2
+    return [(0.2 * pt, eta + 0.02, low), (0.5 * pt, eta, high), (0.3 * pt, eta, low)]
+
+
+@pytest.fixture
+def select(ragged):
+    def run(particles, *families, task="w", role="background"):
+        """Select from one event. A family is the (eta, phi) of a parton and of its prongs."""
+        truth = np.full(TRUTH_SHAPE, np.nan)
+        truth[:, 0] = 9
+        for side, family in enumerate(families):
+            truth[:, : len(family), side] = np.transpose(family)
+        events = {"event": np.array([7]), "truth": truth[None], "objects": ragged(particles)}
+        return select_from([events], physics_of(task), role)
+
+    return run
+
+
+def test_both_jets_of_an_event_are_kept_with_sorted_constituents(select):
+    jets, flow = select(prongs(350) + prongs(330, 1, 3.1), [(0, 0)], [(1, -3.1)])
+    assert sorted(jets["pt"]) == pytest.approx(np.array([330, 350]) * np.cos(0.25), rel=1e-3)
+    assert jets["event"].tolist() == [7, 7]
+    assert jets["label"].tolist() == [0, 0]
+    assert (np.diff(jets["constituents"].fields["pt"].reshape(2, 3)) < 0).all()
+    assert flow["mass"] == 2
+
+
+@pytest.mark.parametrize(
+    ("particles", "parton", "failed"),
+    [
+        (prongs(250), (0, 0), "jets above the lower pT cut"),
+        (prongs(440)[1:], (0, 0), "constituents"),
+        (prongs(350, eta=2.1), (2.1, 0), "eta"),
+        (prongs(350), (0.8, 0), "truth match"),
+        (prongs(450), (0, 0), "pt"),
+        ([*prongs(300), (14, 0.6, 0), (14, -0.6, 0)], (0, 0), "pt"),
+        ([*prongs(350, opening=0.1), (15, 0.9, 0)], (0, 0), "mass"),
+    ],
+)
+def test_each_cut_acts_on_the_trimmed_jet(select, particles, parton, failed):
+    jets, flow = select(particles, [parton])
+    assert next(step for step, count in flow.items() if not count) == failed
+    assert {len(column) for column in features(jets["constituents"], 40, 2.0).values()} == {0}
+
+
+@pytest.mark.parametrize(("distance", "kept"), [(0.7, 1), (0.8, 0)])
+def test_the_daughters_must_be_near_the_w(select, distance, kept):
+    jets, _ = select(prongs(350), [(0.2, 0), (0.2, 0.1), (0.2, -distance)], role="signal")
+    assert jets["label"].tolist() == [1] * kept
+
+
+@pytest.mark.parametrize(("distance", "kept"), [(0.75, 1), (0.85, 0)])
+def test_the_top_and_its_prongs_must_be_near_the_jet(select, distance, kept):
+    family = [(0.3, 0), (0, 0.2), (0, -0.2), (distance, 0)]
+    assert len(select(prongs(600), family, task="top", role="signal")[0]["pt"]) == kept
+
+
+def test_the_top_samples_take_only_the_leading_jet_untrimmed(select):
+    jets, _ = select([*prongs(580, 0, 3), *prongs(620), (1, 0.5, 0)], task="top")
+    assert jets["constituents"].counts.tolist() == [4]
+    assert not len(select(prongs(600, 0, 3) + prongs(700), task="top")[0]["pt"])
+
+
+def test_trimming_judges_subjets_and_not_particles(ragged):
+    core, pair, single = (90, 0, 0), [(3, 0.5, 0), (3, 0.5, 0.1)], (4, -0.5, 0)
+    trimmed = trim(ragged([core, *pair, single], [(1, 0, 0), (1, 0, 0.5)]), 0.2, 0.05)
+    assert trimmed.counts.tolist() == [3, 2]
+    assert sorted(trimmed[:1].fields["pt"]) == [3, 3, 90]
+
+
+def test_rounding_is_far_below_the_detector_resolution(random_jets):
+    before, after = random_jets.fields, rounded(random_jets).fields
+    np.testing.assert_allclose(after["pt"], before["pt"], rtol=2**-13)
+    for name in "eta", "phi", "mass":
+        np.testing.assert_allclose(after[name], before[name], rtol=0, atol=2**-14)
