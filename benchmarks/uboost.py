@@ -66,7 +66,7 @@ def main(folder: Path, trees: int, rate: float) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=DATASETS, help="folder of the W data sets")
-    parser.add_argument("--trees", type=int, default=25)
+    parser.add_argument("--trees", type=int, default=15)
     parser.add_argument("--rate", type=float, default=1.0, help="the uniforming rate")
     options = parser.parse_args()
     main(options.data, options.trees, options.rate)

@@ -15,11 +15,7 @@ _KNOTS = {1: [64], 2: [32, 4]}
 #: Rows are summed in cells, this many to the gap between two knots.
 _CELLS_A_GAP = 3
 #: Penalties to try along the first and the second axis, relative to the information a knot.
-_PENALTIES = [np.logspace(-2, 7, 19), np.logspace(-1, 3, 3)]
-#: Counts noise a little more than leaving one out would, which on its own undersmooths at times.
-_CAUTION = 1.4
-_TENSION = 0.1
-_GIVE = (0, 1)
+_ALONG, _ACROSS = np.logspace(-2, 7, 19), np.logspace(-1, 3, 3)
 
 
 def _place_knots(values: Array, count: int) -> Array:
@@ -34,7 +30,7 @@ def _place_knots(values: Array, count: int) -> Array:
     if marks[0] == marks[-1]:
         marks = np.quantile(distinct, levels)
     lengths = np.sqrt(np.diff(levels) * np.diff(marks))
-    # No slice takes more than an eighth of the knots, however long the tail.
+    # However long the tail, it must leave most of the knots to the bulk.
     lengths = np.append(0, np.cumsum(np.minimum(lengths, 4 * np.median(lengths[lengths > 0]))))
     return np.unique(np.interp(np.linspace(0, lengths[-1], count), lengths, marks))
 
@@ -44,7 +40,7 @@ def _roughness(knots: Array, stiffness: Array) -> Array:
     steps = np.diff(np.eye(len(knots)), axis=0)
     gaps = np.diff(knots)[:, None]
     bends = np.diff(steps / gaps, axis=0) * 2 / (1 / gaps[:-1] + 1 / gaps[1:])
-    terms = np.vstack([bends, steps / len(knots) * _TENSION])
+    terms = np.vstack([bends, steps / (10 * len(knots))])
     return np.asarray(terms.T * np.hstack([stiffness[1:-1], stiffness[1:]]) @ terms)
 
 
@@ -76,11 +72,12 @@ class Smoother:
         population = (counts @ self.basis).reshape(len(axes[0]), -1).sum(axis=1) + 1
         population /= population.mean()
         others = np.eye(self.basis.shape[1] // len(axes[0]))
-        self._along = [np.kron(_roughness(axes[0], population**give), others) for give in _GIVE]
+        # The penalty is either even, or gives way where rows are few.
+        self._along = [np.kron(_roughness(axes[0], population**give), others) for give in (0, 1)]
         self._across = [np.zeros_like(self._along[0])]
         if len(axes) == 2:
             form = np.kron(np.eye(len(axes[0])), _roughness(axes[1], np.ones(len(axes[1]))))
-            self._across = [penalty * form for penalty in _PENALTIES[1]]
+            self._across = [penalty * form for penalty in _ACROSS]
 
     def at_rows(self, table: Array) -> Array:
         return blend(self.corners, torch.from_numpy(table)).numpy()
@@ -113,9 +110,9 @@ class Smoother:
             whiten = np.linalg.inv(np.linalg.cholesky(fixed))
             stiffness, modes = np.linalg.eigh(whiten @ along @ whiten.T)
             modes = whiten.T @ modes
-            shrink = 1 / (1 + unit * np.outer(_PENALTIES[0], stiffness.clip(min=0)))
+            shrink = 1 / (1 + unit * np.outer(_ALONG, stiffness.clip(min=0)))
             families.append((modes, shrink, shrink @ (modes * (covariance @ modes)).sum(axis=0)))
-        optimism = _CAUTION * np.concatenate([family[2] for family in families])
+        optimism = np.concatenate([family[2] for family in families])
 
         def step(table: Array, gradient: Array) -> Array:
             target = curvature @ (table - table.mean()) + self.basis.T @ gradient
