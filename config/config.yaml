@@ -30,7 +30,7 @@ tasks:
         pt: [300, 400]
         mass: [50, 300]
         min_constituents: 3
-    jets_per_event: {signal: 0.39, background: 0.19}
+    jets_per_event: {signal: 0.38, background: 0.18}
     jsd_range: [50, 300]
 
   top:
@@ -54,7 +54,7 @@ tasks:
         pt: [550, 650]
         mass: null
         min_constituents: 3
-    jets_per_event: {signal: 0.22, background: 0.3}
+    jets_per_event: {signal: 0.22, background: 0.32}
     jsd_range: [0, 300]
 
 image: {pixels: 40, width: 2.0}

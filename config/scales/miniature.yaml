@@ -2,11 +2,12 @@
 pt_bins: 2
 tasks:
   w:
+    physics: {detector: {pileup_card: config/scales/miniature.cmnd}}
     sizes:
       train: {signal: 40, background: 40}
-      val: {signal: 30, background: 215}
+      val: {signal: 30, background: 56}
       test: {signal: 30, background: 30}
-    events_per_shard: 300
+    events_per_shard: 400
     pileup_events: 200
   top:
     sizes:

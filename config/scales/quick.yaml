@@ -16,7 +16,7 @@ tasks:
     pileup_events: 5000
 
 taggers:
-  bdt: {trees: 100}
+  bdt: {trees: 100, min_leaf: 0.05}
   dnn: {epochs: 40, batch_size: 512, learning_rate: 3.0e-3, decay: 0.95}
   cnn: {epochs: 6, batch_size: 128, learning_rate: 1.0e-3, decay: 0.8}
   dnn_mass: {epochs: 30, batch_size: 256, learning_rate: 3.0e-3, decay: 0.92}

@@ -27,7 +27,7 @@ def local(tmp_path_factory):
 
 
 def test_slurm_retries_a_cancelled_job_and_equals_a_local_run(local, tmp_path):
-    project = Project.check_out(tmp_path, conda=True)
+    project = Project.check_out(tmp_path, local.root, conda=True)
     options = ["--profile", "profiles/slurm", "--set-resources", "train_network:gpu=0"]
     project.run("--conda-create-envs-only", *options)
 
@@ -50,7 +50,7 @@ def test_slurm_retries_a_cancelled_job_and_equals_a_local_run(local, tmp_path):
 
 
 def test_htcondor_jobs_ask_for_what_they_need_and_equal_a_local_run(local, tmp_path):
-    project = Project.check_out(tmp_path)
+    project = Project.check_out(tmp_path, local.root)
     scans = {"top": {"cnn": {"adversary": None, "disco": None}}}
     options = ["--profile", "profiles/htcondor", "--retries", "1", *BRISK]
     command = project.command("results/fig5.pdf", *DATASETS[3:], *options, scans=scans)

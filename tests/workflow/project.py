@@ -24,16 +24,16 @@ class Project:
     work: Path
 
     @classmethod
-    def check_out(cls, root, conda=False):
+    def check_out(cls, root, source=ROOT, conda=False):
         """Without `conda`, jobs run in the tests' own environment."""
         for name in ("config", "envs", "profiles", "resources", "src", "workflow"):
-            shutil.copytree(ROOT / name, root / name, ignore=shutil.ignore_patterns("__pycache__"))
-        shutil.copy(ROOT / "Snakefile", root)
+            shutil.copytree(source / name, root / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copy(source / "Snakefile", root)
         path = root / "profiles/default/config.yaml"
         profile = yaml.safe_load(path.read_text())
         profile["conda-prefix"] = str(ROOT / profile["conda-prefix"])
         if not conda:
-            del profile["software-deployment-method"]
+            profile.pop("software-deployment-method", None)
         path.write_text(yaml.safe_dump(profile))
         return cls(root, root)
 

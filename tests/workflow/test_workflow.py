@@ -36,7 +36,7 @@ def again(finished, tmp_path):
 def editable(finished, tmp_path):
     """New copies of the sources as well, all younger than the results, as after a git checkout."""
     finished.with_copy_of_results(tmp_path)
-    project = Project.check_out(tmp_path)
+    project = Project.check_out(tmp_path, finished.root)
     for folder in ("config", "envs", "resources", "src", "workflow"):
         for path in (tmp_path / folder).rglob("*"):
             os.utime(path)
@@ -92,7 +92,7 @@ def test_a_row_is_its_stored_model_on_the_test_set(finished):
 def test_splits_have_their_sizes_and_share_no_event(finished):
     jets = [read_jets(finished.work / name, ["label", "event"]) for name in DATASETS]
     assert [(split["label"] == 1).sum() for split in jets] == [40, 30, 30, 40, 30, 30]
-    assert [(split["label"] == 0).sum() for split in jets] == [40, 215, 30, 40, 30, 30]
+    assert [(split["label"] == 0).sum() for split in jets] == [40, 56, 30, 40, 30, 30]
     events = np.concatenate([np.unique(split["event"]) for split in jets])
     assert len(np.unique(events)) == len(events)
 
@@ -129,14 +129,14 @@ def test_a_card_a_cut_or_simulation_code_reruns_what_depends_on_it(editable):
     assert editable.pending(*DATASETS)["generate"] == 3
     cut = {"w": {"physics": {"jets": {"max_eta": 1.9}}}}
     jobs = editable.pending(*DATASETS, tasks=cut)
-    assert (jobs["generate"], jobs.get("pileup")) == (12, None)
+    assert (jobs["generate"], jobs.get("pileup")) == (9, None)
     editable.edit("src/disco_fever/jets/clustering.py", "\ndef ", "\nEDITED = 1\n\n\ndef ")
-    assert editable.pending(*DATASETS)["cluster"] == 15
+    assert editable.pending(*DATASETS)["cluster"] == 12
 
 
 def test_a_figure_alone_needs_only_its_own_inputs(finished, tmp_path):
     jobs = Project(finished.root, tmp_path).pending("results/fig4.pdf")
-    assert (jobs["train_network"], jobs["generate"], jobs.get("train")) == (2, 9, None)
+    assert (jobs["train_network"], jobs["generate"], jobs.get("train")) == (2, 6, None)
 
 
 def test_a_larger_sample_tops_up_a_poor_yield_and_keeps_the_old_jets(again):
@@ -196,7 +196,7 @@ def test_a_run_killed_during_simulation_resumes(finished, without_a_shard):
 
 
 def test_a_run_killed_during_training_resumes(finished, again):
-    again.delete("miniature/*/w/dnn-adversary")
+    again.delete("miniature/*/w/dnn-adversary", "metrics.csv", "miniature/metrics.csv")
     checkpoints = "miniature/models/w/dnn-adversary/*/seed0/checkpoints/*.pt"
     again.kill_when(checkpoints, "results/metrics.csv")
     assert not again.files("miniature/models/w/dnn-adversary/**/fit.json")

@@ -3,14 +3,14 @@
 import math
 
 #: Seconds an event or a jet.
-SECONDS = {"pool": 1e-3, "generate": 4e-3, "detect": 3e-3, "cluster": 1e-3, "jet": 4e-4}
+SECONDS = {"pool": 1.5e-3, "generate": 5e-3, "detect": 3e-3, "cluster": 1e-3, "jet": 4e-4}
 #: Seconds a training row, epoch and model, on one core and on a GPU. For trees, a tree is an epoch.
 TRAINING = {
     "variable": (0, 0),
     "bdt": (1e-7, 1e-7),
-    "dnn": (1e-6, 5e-8),
-    "cnn": (1.5e-3, 5e-6),
-    "particles": (5e-4, 5e-6),
+    "dnn": (5e-7, 2e-8),
+    "cnn": (4.5e-4, 3e-6),
+    "particles": (1.5e-4, 3e-6),
 }
 
 

@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import sys
+import warnings
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -19,6 +20,7 @@ def main() -> None:
     # Snakemake sets OMP_NUM_THREADS to the rule's threads.
     os.environ["NUMBA_NUM_THREADS"] = os.environ.get("OMP_NUM_THREADS", "1")
     os.environ.setdefault("TQDM_MININTERVAL", "30")
+    warnings.filterwarnings("ignore", "CPyCppyy API not found")  # PyROOT works without it.
     with private_caches(ROOT / ".envs" / "compiled" / f"{Path(sys.prefix).name}-{function}.zip"):
         try:
             getattr(importlib.import_module(module), function)(**request["arguments"])
