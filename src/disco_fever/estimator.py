@@ -47,7 +47,7 @@ class DisCoClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         signal_label: object = None,
         efficiency: float = 0.5,
         bounds: Sequence[float] | None = None,
-        bins: int = 50,
+        bins: int | None = None,
         hidden: Sequence[int] | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,

@@ -57,21 +57,21 @@ def jets_file(jets, tmp_path_factory):
     return save_columns(tmp_path_factory.mktemp("jets") / "jets.parquet", jets)
 
 
+def fitted(command, file, options):
+    out = file.parent / command
+    options += " --label label --protect mass --bins 10"
+    assert main([command, str(file), *options.split(), "--out", str(out)]) == 0
+    return out
+
+
 @pytest.fixture(scope="session")
 def trained(jets_file):
-    """The folder of `train` with its defaults, at two strengths."""
-    out = jets_file.parent / "trained"
-    options = "--label label --protect mass --features leak,clean --strength 0,100 --bins 10"
-    assert main(["train", str(jets_file), *options.split(), "--out", str(out)]) == 0
-    return out
+    return fitted("train", jets_file, "--features leak,clean --strength 0,300")
 
 
 @pytest.fixture(scope="session")
 def flattened(jets_file):
-    out = jets_file.parent / "flattened"
-    options = "--label label --protect mass --score drift --signal-low --bins 10"
-    assert main(["flatten", str(jets_file), *options.split(), "--out", str(out)]) == 0
-    return out
+    return fitted("flatten", jets_file, "--score drift --signal-low")
 
 
 class Command:

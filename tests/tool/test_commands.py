@@ -45,7 +45,7 @@ def test_evaluate_with_a_perfect_or_an_inverted_score(cli, save, jets):
 
 def test_train_with_its_defaults_finds_the_best_flat_tagger(trained, toy_sample):
     table = table_of(trained)
-    assert [name for name, row in table.items() if row["chosen"] == "True"] == ["disco-100"]
+    assert [name for name, row in table.items() if row["chosen"] == "True"] == ["disco-300"]
     plain = figures_on_new_rows(load_model(trained / "models" / "disco-0"), toy_sample)
     flat = figures_on_new_rows(load_model(trained), toy_sample)
     assert plain["r50"] > 15
@@ -66,7 +66,7 @@ def test_flatten_makes_an_existing_score_flat(flattened, toy_sample):
     assert after["r50"] > 10
 
 
-@pytest.mark.parametrize("method", ["planing", "quantile", "adversary --strength 10"])
+@pytest.mark.parametrize("method", ["planing", "quantile", "adversary --strength 100"])
 def test_the_other_methods_flatten_too(cli, jets_file, trained, tmp_path, toy_sample, method):
     options = f"--features leak,clean --method {method} --epochs 24 --hidden 16,16"
     assert "will use" in cli("train", jets_file, SAMPLE, options, "--out", tmp_path)
@@ -81,7 +81,7 @@ def test_a_target_is_met_by_the_most_powerful_model(cli, jets_file, tmp_path):
     rows = table_of(tmp_path).values()
     met = [row for row in rows if float(row["inv_jsd50"]) >= 15]
     assert 0 < len(met) < len(rows)
-    assert len(rows) > 5
+    assert len(rows) > 6
     assert max(met, key=lambda row: float(row["r50"]))["chosen"] == "True"
 
 
@@ -160,3 +160,20 @@ def test_onnx_gives_the_same_scores(cli, jets, tmp_path, request, folder, option
         assert np.allclose(scores, expected[rows], rtol=0, atol=1e-12 if option else 2e-5)
     assert b"disco_fever/" not in out.read_bytes()
     assert "--force" in cli.refuses("export", folder, "--out", out)
+
+
+def test_train_with_signed_weights_and_two_protected_columns(cli, save, jets, tmp_path):
+    # Copies of negative weight cancel the decoys. Counted as positive, they would invert `clean`.
+    decoys = {**jets, "label": 1 - jets["label"]}
+    columns = {k: np.concatenate([v, decoys[k], decoys[k]]) for k, v in jets.items()}
+    columns["$p_T^$"] = columns.pop("pt")
+    path = save("a.parquet", {**columns, "w": np.repeat([1.0, 1.0, -1.0], 6000)})
+    options = "--protect mass,$p_T^$ --features clean --weight w --strength 1 --batch-size 500"
+    cli("train", path, "--label label --epochs 4", options, "--out", out := tmp_path / "m")
+    assert evaluate(load_model(out).score(jets), jets["label"], jets["mass"])["r50"] > 6
+
+
+def test_train_on_classes_that_separate_completely(cli, save, jets, tmp_path):
+    path = save("a.npz", {**jets, "perfect": 5.0 * jets["label"]})
+    options = "--features perfect,clean --method none --epochs 20 --out"
+    assert "No background passes" in cli("train", path, SAMPLE, options, tmp_path / "m")

@@ -15,10 +15,10 @@ QUICK = {"strength": 3, "epochs": 8, "hidden": [16], "learning_rate": 0.02}
 
 def test_it_trains_as_the_command_does(jets, trained, tmp_path):
     frame = pd.DataFrame(jets)[["leak", "mass", "clean"]]
-    fitted = DisCoClassifier("mass", strength=[0, 100], bins=10).fit(frame, jets["label"])
+    fitted = DisCoClassifier("mass", strength=[0, 300], bins=10).fit(frame, jets["label"])
     score = fitted.predict_proba(frame[["clean", "leak"]])[:, 1]
     assert np.allclose(score, load_model(trained).score(jets), atol=1e-6)
-    assert [row["model"] for row in fitted.results_] == ["disco-0", "disco-100"]
+    assert [row["model"] for row in fitted.results_] == ["disco-0", "disco-300"]
     fitted.save(tmp_path)
     assert np.array_equal(load_model(tmp_path).score(jets), score)
     assert np.array_equal(pickle.loads(pickle.dumps(fitted)).predict(frame), score > 0.5)

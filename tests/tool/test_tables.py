@@ -31,7 +31,7 @@ def read(*files, names=("m",), **options):
 @pytest.mark.parametrize("name", FILES)
 def test_each_format_gives_its_rows_in_order_over_several_chunks(save, name):
     rows = 140_000
-    columns = {"m": np.arange(rows) / 4, "y": np.arange(rows) % 2, "other": np.zeros(rows)}
+    columns = {"m": np.arange(rows) / 4, "y": np.arange(rows) % 2, "other": np.arange(rows) / 7e9}
     path = save(name, columns)
     assert len(list(Table(path).chunks(["m"]))) > 1
     values, signal, weight = read(path)

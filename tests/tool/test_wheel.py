@@ -15,21 +15,26 @@ from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[2]
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
-EACH_COMMAND_ON_EACH_FORMAT = """
+COMMANDS = {
+    "train": "{file} {sample} --features leak,clean --strength 10 --epochs 3 --out t-{ending}",
+    "apply": "t-{ending} {file} --out scored.{ending}",
+    "evaluate": "scored.{ending} {sample} --score score --json",
+    "flatten": "scored.{ending} {sample} --score score --out f-{ending}",
+}
+# Many commands in one process, which imports torch once.
+RUN = """
 import sys
 from disco_fever.cli.main import run
-
-sample = "--label label --protect mass"
-for file in sys.argv[1:]:
-    ending = file.split(":")[0].split(".")[1]
-    for command in (
-        f"train {file} {sample} --features leak,clean --strength 10 --epochs 3 --out t-{ending}",
-        f"apply t-{ending} {file} --out scored.{ending}",
-        f"flatten scored.{ending} {sample} --score score --out f-{ending}",
-        f"evaluate scored.{ending} {sample} --score score --json",
-    ):
-        run(command.split())
+for command in sys.argv[1:]:
+    run(command.split())
 """
+
+
+def examples(page, language):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+    assert blocks
+    return "\n".join(blocks)
 
 
 class User:
@@ -38,10 +43,10 @@ class User:
         venv.create(self.prefix, symlinks=True)
         self.packages = Path(sysconfig.get_path("purelib", "venv", {"base": self.prefix}))
 
-    def __call__(self, program, *arguments, status=0):
+    def __call__(self, program, *arguments, status=0, folder=None):
         done = subprocess.run(
             [self.prefix / "bin" / program, *arguments],
-            cwd=self.home,
+            cwd=folder or self.home,
             env={k: v for k, v in os.environ.items() if not k.startswith("PYTHON")},
             capture_output=True,
             text=True,
@@ -88,35 +93,38 @@ def test_the_environment_holds_nothing_undeclared(user):
 
 
 def test_each_command_on_each_format(user, save, jets):
-    files = []
-    for name in ("a.root", "a.h5", "a.parquet", "a.npz", "a.csv"):
-        save(name, jets).rename(user.home / name)
-        files.append(name.replace(".root", ".root:jets"))
-    printed = user("python", "-c", EACH_COMMAND_ON_EACH_FORMAT, *files).splitlines()
+    commands = []
+    for ending in ("root", "h5", "parquet", "npz", "csv"):
+        save(f"a.{ending}", jets).rename(user.home / f"a.{ending}")
+        file = "a.root:jets" if ending == "root" else f"a.{ending}"
+        words = {"file": file, "ending": ending, "sample": "--label label --protect mass"}
+        commands += [f"{name} {line.format(**words)}" for name, line in COMMANDS.items()]
+    printed = user("python", "-c", RUN, *commands).splitlines()
     figures = [json.loads(line) for line in printed if line.startswith("{")]
     assert figures == [figures[0]] * 5
     assert figures[0]["r50"] > 3
 
 
 def test_help_and_evaluate_need_no_torch(user, jets_file):
-    script = "import sys; from disco_fever.cli.main import run; run(); print(*sys.modules)"
-    options = "--score clean --label label --protect mass"
-    loaded = user("python", "-c", script, "evaluate", jets_file, *options.split()).split()
+    command = "evaluate b.parquet --score clean --label label --protect mass"
+    (user.home / "b.parquet").symlink_to(jets_file)
+    loaded = user("python", "-c", RUN + "print(*sys.modules)", command).split()
     assert "pyarrow" in loaded
     assert "torch" not in loaded
     assert "flatten" in user("disco-fever", "--help")
 
 
+def test_the_readmes_library_example(user):
+    user("python", "-c", examples("README.md", "python"))
+
+
 def test_the_demo_and_the_manuals_examples(user):
     assert "will use disco-" in user("disco-fever", "demo")
-    pages = [
-        (ROOT / page).read_text(encoding="utf-8") for page in ("README.md", "docs/your-data.md")
-    ]
-    examples = [re.findall(r"^```python\n(.*?)^```", page, re.M | re.S) for page in pages]
-    assert all(examples)
+    demo = user.home / "disco-fever-demo"
+    export = ["export", "tagger", "--out", "tagger.onnx"]
+    assert "pip install onnx" in user("disco-fever", *export, status=1, folder=demo)
 
-    export = ["export", "disco-fever-demo/tagger", "--out", "tagger.onnx"]
-    assert "pip install onnx" in user("disco-fever", *export, status=1)
     user.borrow(user.requirements(), ["onnx"])
-    user("disco-fever", *export)
-    user("python", "-c", "\n".join(block for blocks in examples for block in blocks))
+    commands = re.findall(r"^disco-fever (?!demo)(.*)", examples("docs/your-data.md", "sh"), re.M)
+    assert {line.split()[0] for line in commands} == {*COMMANDS, "export"}
+    user("python", "-c", RUN + examples("docs/your-data.md", "python"), *commands, folder=demo)

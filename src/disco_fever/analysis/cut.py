@@ -9,6 +9,7 @@ from disco_fever.errors import InputError
 from disco_fever.stats import metrics
 
 T = TypeVar("T")
+USUAL_BINS = 50
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,8 @@ class Cut:
     efficiency: float = 0.5
     #: The range of the first protected column; the others' come from the data.
     bounds: Sequence[float] | None = None
-    bins: int = 50
+    #: None means the usual number, except that `scan` takes fewer for a small sample.
+    bins: int | None = None
 
     def _measure(
         self,
@@ -45,7 +47,7 @@ class Cut:
                 weight,
                 efficiency=self.efficiency,
                 bounds=self.bounds if name == self.protect[0] else None,
-                bins=self.bins,
+                bins=USUAL_BINS if self.bins is None else self.bins,
             )
         return results
 

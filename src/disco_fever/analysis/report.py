@@ -40,9 +40,10 @@ def check_folder(folder: Path, replace: bool, option: str) -> None:
 def write_scan(scan: Scan, folder: Path) -> None:
     """Write the folder whole or not at all. With a chosen model, it is that model's folder."""
     cut = scan.cut
-    about = {"version": __version__, **scan.settings, "efficiency": cut.efficiency}
+    judged = {"efficiency": cut.efficiency, "bins": cut.bins}
+    about = {"version": __version__, **scan.settings, **judged}
     rows: list[dict[str, Any]] = [
-        {**row, "efficiency": cut.efficiency, "chosen": candidate is scan.chosen}
+        {**row, **judged, "chosen": candidate is scan.chosen}
         for candidate in scan.candidates
         for row in candidate.rows()
     ]

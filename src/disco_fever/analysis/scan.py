@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from disco_fever.analysis.candidates import Candidate, choose, too_small
-from disco_fever.analysis.cut import Cut
-from disco_fever.analysis.schedule import STRENGTHS, method_options, network_settings
+from disco_fever.analysis.cut import USUAL_BINS, Cut
+from disco_fever.analysis.methods import STRENGTHS
+from disco_fever.analysis.schedule import job_settings, network_settings
 from disco_fever.columns import Array
 from disco_fever.errors import InputError
 from disco_fever.stats.binning import classes
@@ -21,7 +22,7 @@ _MOST_HELD_OUT = 1_000_000
 _FEWEST_OF_A_CLASS = 20
 #: A search for a target adds this many strengths a round, for at most this many rounds.
 _SEARCH_STEP, _SEARCH_ROUNDS = 3, 2
-_STRONGEST = 3000
+_STRONGEST = 30_000
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,18 @@ def scan(
     """
     _check_request(tagger, method, strengths, target)
     rest, held_out = _hold_out(columns, signal, weight, seed)
+    if cut.bins is None:
+        # In many bins, a small sample's noise would hide sculpting. A target fixes the scale.
+        fewer = min(max(8, int((~held_out.signal).sum()) // 200), USUAL_BINS)
+        cut = replace(cut, bins=USUAL_BINS if target else fewer)
     _check_reach(held_out, cut, target)
     # The quantile map is fitted on the job's validation rows, so it cannot be judged on them.
     edge = len(rest) * 3 // 5
     train, val = (rest[:edge], rest[edge:]) if method == "quantile" else (rest, held_out)
     if tagger["kind"] == "dnn":
-        tagger = network_settings(len(train), int(np.count_nonzero(~train.signal)), tagger)
-    options = method_options(method, tagger)
-    job = Job(tagger, train, val, cut.protect, seed=seed, device=device, progress=progress)
+        tagger = network_settings(train, tagger)
+    scheduled, options = job_settings(method, tagger)
+    job = Job(scheduled, train, val, cut.protect, seed=seed, device=device, progress=progress)
 
     candidates: list[Candidate] = []
     diverged = []

@@ -4,47 +4,51 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-#: The methods that `train` offers, with the strengths that it tries; None where there are none.
-STRENGTHS: dict[str, tuple[float, ...] | None] = {
-    "disco": (0, 3, 10, 30, 100),
-    "adversary": (0, 3, 10, 30, 100),
-    "planing": None,
-    "quantile": None,
-    "none": None,
-}
+from disco_fever.training.job import Sample
+from disco_fever.training.loop import Phase
 
 
-def network_settings(rows: int, background: int, given: Mapping[str, Any]) -> dict[str, Any]:
+def network_settings(train: Sample, given: Mapping[str, Any]) -> dict[str, Any]:
     """The settings `given`, and defaults for the rest of those of the tagger ``dnn``.
 
-    The number of steps grows as the square root of the rows, from about a thousand.
+    The number of steps starts at 600 and grows as the square root of the rows.
     """
     settings = {name: value for name, value in given.items() if value is not None}
+    rows, background = len(train), int((~train.signal).sum())
     # A penalty cannot see a dependence that is smaller than the noise of one batch's background.
-    batch_background = min(2048, max(128, background / 6))
+    batch_background = min(2048, max(256, background / 3))
     settings.setdefault("batch_size", min(2**16, rows, round(batch_background * rows / background)))
-    steps = max(800, 4 * math.sqrt(rows))
+    steps = max(600, 4 * math.sqrt(rows))
     settings.setdefault("epochs", min(200, max(4, round(steps * settings["batch_size"] / rows))))
     settings.setdefault("learning_rate", 3e-3)
-    return {"decay": 0.05 ** (1 / settings["epochs"]), **settings}
+    return {**settings, "decay": 0.05 ** (1 / settings["epochs"])}
 
 
-def method_options(method: str, network: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that put a method on the network's schedule."""
-    if method != "adversary":
-        return {}
-    rate, epochs = network["learning_rate"], network["epochs"]
+def job_settings(
+    method: str, tagger: Mapping[str, Any]
+) -> tuple[Mapping[str, Any], dict[str, Any]]:
+    """The tagger of a `Job`, and the options of its method.
+
+    A penalty starts from a trained classifier. On an untrained one, a strong penalty settles on
+    a score that is flat because it has learnt nothing.
+    """
+    if method not in ("disco", "adversary"):
+        return tagger, {}
+    rate, epochs, batch_size = tagger["learning_rate"], tagger["epochs"], tagger["batch_size"]
     warm_up = {"epochs": max(1, epochs // 4), "learning_rate": rate, "decay": 1.0}
-    return {
-        "condition": [],
-        "batch_size": network["batch_size"],
+    if method == "disco":
+        plain = Phase(batch_size=batch_size, penalised=False, **warm_up)
+        # The biased estimator has a floor, which a strong penalty spends its effort on.
+        return {**tagger, "warm_up": [plain]}, {"unbiased": True}
+    return tagger, {
+        "batch_size": batch_size,
         "classifier": warm_up,
         "adversary": warm_up,
         "joint": {
             "epochs": epochs,
             "learning_rate": rate / 10,
-            "decay": network["decay"],
+            "decay": tagger["decay"],
             "adversary_learning_rate": 3 * rate,
-            "adversary_decay": network["decay"],
+            "adversary_decay": tagger["decay"],
         },
     }

@@ -1,4 +1,4 @@
-"""``disco-fever demo``"""
+"""``disco-fever demo``. docs/your-data.md says how its jets were made."""
 
 import importlib.resources
 import importlib.util
@@ -12,7 +12,7 @@ from disco_fever.errors import InputError
 from disco_fever.io.atomic import atomic
 
 _FEATURES = "tau21,c2,d2,fox_wolfram,planar_flow,aplanarity,z_cut,kt_dr,sqrt_d12"
-_SAMPLE = "--label label --protect mass --bins 20"
+_SAMPLE = "--label label --protect mass --bins 10"
 
 
 def run(options: Namespace) -> None:
@@ -39,7 +39,7 @@ def _tour() -> None:
     )
     _step(
         "A network rejects more and sculpts more, until the DisCo penalty flattens it.",
-        f"train train.parquet {_SAMPLE} --features {_FEATURES} --strength 0,3,10 --out tagger",
+        f"train train.parquet {_SAMPLE} --features {_FEATURES} --out tagger",
     )
     _step("Score jets that it has not seen.", "apply tagger test.parquet --out scored.root")
     _step("Judge that score.", f"evaluate scored.root --score score {_SAMPLE}")

@@ -25,7 +25,8 @@ def fit_and_report(options: Namespace, tagger: Mapping[str, Any], method: str, *
     write_scan(result, out)
 
     fitted, held_out = result.settings["training_rows"], result.settings["held_out_rows"]
-    print(f"Fitted on {fitted:,} rows, and judged on {held_out:,} others.")
+    bins = result.cut.bins
+    print(f"Fitted on {fitted:,} rows, and judged on {held_out:,} others in {bins} bins.")
     rows = [row for candidate in result.candidates for row in candidate.rows()]
     print_figures(rows, "model", cut.efficiency)
     for strength in result.diverged:

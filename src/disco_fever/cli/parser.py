@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from disco_fever import __version__
-from disco_fever.analysis.schedule import STRENGTHS
+from disco_fever.analysis.methods import STRENGTHS
 
 T = TypeVar("T")
 _FILES = "ROOT (file.root:tree), HDF5 (file.h5:table), Parquet, NPZ or CSV files"
@@ -59,7 +59,7 @@ def _add_sample(command: argparse.ArgumentParser) -> None:
         metavar=("LOW", "HIGH"),
         help="where the first protected column's flatness is judged (the background's range)",
     )
-    add("--bins", type=int, default=50, help="the number of bins for the JSD (50)")
+    add("--bins", type=int, help="for the JSD (50; fewer when fitting to a small sample)")
 
 
 def _add_score(command: argparse.ArgumentParser) -> None:
@@ -79,7 +79,9 @@ def _add_training(command: argparse.ArgumentParser) -> None:
     add("--method", choices=list(STRENGTHS), default="disco", help="how to decorrelate (disco)")
     either = command.add_mutually_exclusive_group().add_argument
     usual = ",".join(map(str, STRENGTHS["disco"] or ()))
-    either("--strength", type=_list_of(float), metavar="S,...", help=f"one model each ({usual})")
+    either(
+        "--strength", type=_list_of(float), metavar="S,...", help=f"a model each (disco: {usual})"
+    )
     either("--target-flatness", type=float, metavar="1/JSD", help="search for the strength")
 
     add = command.add_argument_group("the network (defaults suit the number of rows)").add_argument

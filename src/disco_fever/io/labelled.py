@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from disco_fever.columns import Array
 from disco_fever.errors import InputError
@@ -60,10 +61,10 @@ def read_labelled(sources: Sources, names: Sequence[str]) -> tuple[dict[str, Arr
         labels.check("--signal-label")
     signal = np.concatenate([chunk for _, classes in parts for chunk in classes])
     # Column by column, each freeing its chunks, so that the table is never held twice.
-    columns = {
-        name: np.concatenate([chunk for chunks, _ in parts for chunk in chunks.pop(name)])
-        for name in numeric
-    }
+    columns = {}
+    for name in numeric:
+        columns[name] = np.concatenate([chunk for chunks, _ in parts for chunk in chunks.pop(name)])
+        pa.default_memory_pool().release_unused()
     weight = columns[sources.weight] if sources.weight else np.ones(len(signal), np.float32)
     return {name: columns[name] for name in names}, signal, weight
 

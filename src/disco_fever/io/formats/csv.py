@@ -71,7 +71,10 @@ class Reader(TableReader):
 
         options = (
             pyarrow.csv.ReadOptions(
-                use_threads=False, skip_rows=self.header_line, column_names=self.names
+                use_threads=False,
+                block_size=2**22,
+                skip_rows=self.header_line,
+                column_names=self.names,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=uneven

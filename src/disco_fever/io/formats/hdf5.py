@@ -44,7 +44,7 @@ def _is_table(node: Any) -> bool:
 
 class Reader(TableReader):
     def __init__(self, path: Path, key: str | None, stack: ExitStack) -> None:
-        file = self.table = stack.enter_context(h5py.File(path, "r"))
+        file = self.table = stack.enter_context(h5py.File(path, "r", locking="best-effort"))
         if key or not _is_table(file):
             paths: list[str] = []
             file.visit(paths.append)

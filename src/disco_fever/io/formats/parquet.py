@@ -28,5 +28,9 @@ def write(path: Path, key: str | None, chunks: Iterable[pa.Table]) -> None:
     with ExitStack() as stack:
         writer = None
         for chunk in chunks:
-            writer = writer or stack.enter_context(pq.ParquetWriter(path, chunk.schema))
+            if writer is None:
+                # Dictionaries of floats cost time and space.
+                repeating = [f.name for f in chunk.schema if not pa.types.is_floating(f.type)]
+                writer = pq.ParquetWriter(path, chunk.schema, use_dictionary=repeating)
+                stack.enter_context(writer)
             writer.write_table(chunk)

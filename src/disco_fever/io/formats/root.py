@@ -51,7 +51,7 @@ class Reader(TableReader):
 
 
 def write(path: Path, key: str | None, chunks: Iterable[pa.Table]) -> None:
-    with uproot.recreate(path.open("w+b")) as file:
+    with uproot.recreate(path.open("w+b"), compression=uproot.ZSTD(1)) as file:
         tree = None
         for chunk in chunks:
             branches = _branches(chunk)
@@ -100,7 +100,7 @@ def _leaves(name: str, column: pa.Array) -> Iterator[tuple[str, Array]]:
 
 def _counters(branches: dict[str, ak.Array]) -> dict[str, str]:
     """For each jagged branch, the one that counts its entries, as in NanoAOD, or a new name."""
-    counters = {}
+    counters: dict[str, str] = {}
     for name, branch in branches.items():
         if isinstance(branch.type.content, ak.types.ListType) and not branch.layout.parameters:
             usual = [f"n{name}", f"n{name.partition('_')[0]}"]
