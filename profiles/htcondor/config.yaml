@@ -6,7 +6,7 @@ htcondor-jobdir: .snakemake/htcondor
 
 # Edit these for your site. Without GPUs, set gpu to 0 and delete the two lines below it.
 default-resources:
-  getenv: "True"
+  getenv: "'True'"
   # classad_AccountingGroup: group_physics
 set-resources:
   train_network:
@@ -21,6 +21,9 @@ resources:
   shards: 1
 set-resource-scopes:
   shards: local
+
+# All but the source cache, which lies in the home folder.
+shared-fs-usage: [input-output, persistence, software-deployment, sources, storage-local-copies]
 retries: 2
 latency-wait: 60
 local-cores: 2

@@ -19,6 +19,9 @@ resources:
   shards: 1
 set-resource-scopes:
   shards: local
+
+# All but the source cache, which lies in the home folder.
+shared-fs-usage: [input-output, persistence, software-deployment, sources, storage-local-copies]
 retries: 2
 latency-wait: 60
 local-cores: 2

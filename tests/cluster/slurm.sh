@@ -41,6 +41,7 @@ SlurmctldLogFile=$state/slurmctld.log
 SlurmdLogFile=$state/slurmd.log
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
+TaskProlog=$state/prolog
 MpiDefault=none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
@@ -51,6 +52,8 @@ AccountingStorageHost=127.0.0.1
 NodeName=localhost CPUs=$(nproc) RealMemory=16000
 PartitionName=cpu Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 CONF
+# Jobs get a home folder that not even root can write to.
+printf '#!/bin/sh\necho export HOME=/proc/no-home\n' | install /dev/stdin "$state/prolog"
 install -m 600 /dev/stdin /etc/slurm/slurmdbd.conf <<CONF
 DbdHost=localhost
 SlurmUser=root

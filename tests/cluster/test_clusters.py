@@ -33,9 +33,8 @@ def test_slurm_retries_a_cancelled_job_and_equals_a_local_run(local, tmp_path):
 
     run = project.command(*options, *BRISK, "--slurm-init-seconds-before-status-checks", "2")
     script = f"""
-        # From here on there is no network, and no home folder that even root could write to.
-        HOME=/proc/no-home XDG_CACHE_HOME=$PWD/.snakemake/cache {shlex.join(run)} &
-        until compgen -G 'results/simulation/*/*.pythia.root' || ! kill -0 $!; do sleep 0.2; done
+        {shlex.join(run)} &
+        until compgen -G 'results/simulation/*/*.pythia.root' || ! kill -0 $!; do sleep 0.1; done
         squeue -h -t RUNNING -o '%i %k' | grep -m 1 shard | cut -d ' ' -f 1 | xargs -rt scancel
         wait $! && sacct -nXP -o State,ReqMem,AllocCPUS,Timelimit
     """

@@ -188,8 +188,8 @@ def test_a_training_that_diverges_is_reported(again):
 
 
 def test_a_run_killed_during_simulation_resumes(finished, without_a_shard):
-    without_a_shard.kill_when("simulation/top-signal-*/.val-0.delphes.root.*/*", TOP_VAL)
-    assert not without_a_shard.files("simulation/top-signal-*/val-0.h5")
+    without_a_shard.kill_when("simulation/top-signal-*/.val-0.h5.*", TOP_VAL)
+    assert not without_a_shard.files("**/*.pythia.root"), "scratch is deleted once it is read"
     without_a_shard.run(TOP_VAL)
     assert without_a_shard.arrays(TOP_VAL) == finished.arrays(TOP_VAL)
     assert not without_a_shard.files("**/*.part")

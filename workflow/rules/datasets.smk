@@ -71,7 +71,7 @@ else:
 
     rule split:
         input:
-            parts=ancient(rules.describe.output[0]),
+            source=ancient(rules.describe.output[0]),
         output:
             f"{OUT}/datasets/{DATASET}.h5",
         log:
@@ -87,4 +87,4 @@ else:
         resources:
             **needs(describing_seconds, 1000, lambda w: 2e-4 * jets(w.task, w.split)),
         shell:
-            CALL
+            CALL_AND_CONSUME

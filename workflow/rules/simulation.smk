@@ -80,7 +80,7 @@ rule detect:
     resources:
         **needs(lambda w: SECONDS["detect"] * events(w), 2000, shards=1),
     shell:
-        CALL
+        CALL_AND_CONSUME
 
 
 rule cluster:
@@ -103,4 +103,4 @@ rule cluster:
     resources:
         **needs(lambda w: SECONDS["cluster"] * events(w), 1500, shards=1),
     shell:
-        CALL
+        CALL_AND_CONSUME

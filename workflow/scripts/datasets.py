@@ -23,10 +23,10 @@ def describe(output: str, image: dict[str, Any], **shards: list[str]) -> None:
                 describe_jets(path, draft / role / f"{index:05}.h5", **image)
 
 
-def assemble(parts: str, output: str, **settings: Any) -> None:
+def assemble(source: str, output: str, **settings: Any) -> None:
     from disco_fever.jets.splits import assemble_split
 
-    signal, background = (sorted(Path(parts, role).iterdir()) for role in ("signal", "background"))
+    signal, background = (sorted(Path(source, role).iterdir()) for role in ("signal", "background"))
     assemble_split(signal, background, output, **settings)
 
 
