@@ -9,7 +9,5 @@ dependencies:
   - numpy=2.5.4
   - pandas=3.0.6
   - pytorch=2.10.0=cpu*
-  - scikit-learn=1.9.1
   - scipy=1.18.1
   - tqdm=4.70.1
-  - py-xgboost=3.4.2=cpu*

@@ -10,7 +10,9 @@ dependencies:
   - pyarrow=24.0.0
   - pytest=9.1.1
   - pytest-xdist=3.8.0
+  - py-xgboost=3.4.2=cpu*
   - ruff=0.16.9
+  - scikit-learn=1.9.1
   - pip:
       - dcor==0.7
       - hep_ml==0.8.0

@@ -27,7 +27,9 @@ class Project:
     def check_out(cls, root, source=ROOT, conda=False):
         """Without `conda`, jobs run in the tests' own environment."""
         for name in ("config", "envs", "profiles", "resources", "src", "workflow"):
-            shutil.copytree(source / name, root / name, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(
+                source / name, root / name, ignore=shutil.ignore_patterns("__pycache__")
+            )
         shutil.copy(source / "Snakefile", root)
         path = root / "profiles/default/config.yaml"
         profile = yaml.safe_load(path.read_text())

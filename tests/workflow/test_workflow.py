@@ -246,6 +246,27 @@ def test_the_authors_file_replaces_the_simulation(finished, tmp_path):
     assert json.loads(scan.read_text())["records"][0]["test"] == pytest.approx(expected)
 
 
+def test_the_top_reference_files_replace_the_simulation(finished, tmp_path):
+    jets = read_jets(finished.work / TOP_VAL)
+    fields, counts = jets["constituents"].fields, jets["constituents"].counts
+    pt, eta, phi = (fields[name] for name in ("pt", "eta", "phi"))
+    momenta = np.zeros((len(counts), 200, 4))
+    parts = [np.cosh(eta), np.cos(phi), np.sin(phi), np.sinh(eta)]
+    momenta[np.arange(200) < counts[:, None]] = (pt * parts).T
+    names = [f"{part}_{i}" for i in range(200) for part in ("E", "PX", "PY", "PZ")]
+    table = pd.DataFrame(momenta.reshape(-1, 800), columns=names).assign(
+        is_signal_new=jets["label"]
+    )
+    for split in ("train", "val", "test"):
+        table.to_hdf(tmp_path / f"{split}.h5", key="table")
+    project, data = Project(finished.root, tmp_path), {"top": "."}
+    jobs = project.pending(data=data)
+    assert jobs["fig5"] == 1
+    assert not jobs.keys() & {*SIMULATION, "fig3"}
+    project.run(TOP_VAL, data=data)
+    assert read_jets(tmp_path / TOP_VAL)["pt"] == pytest.approx(jets["pt"], rel=1e-3)
+
+
 def test_a_mistyped_key_is_one_line(tmp_path):
     output = Project(ROOT, tmp_path).run("--dry-run", pt_bin=3, succeeds=False)
     assert output.endswith("config key pt_bin: 'pt_bin' is unknown; did you mean 'pt_bins'?\n")

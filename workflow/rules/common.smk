@@ -41,7 +41,7 @@ CALL = (
     " <<< {params.call:q} 2>&1 >> {log:q} | tee -a {log:q} >&2"
 )
 # Snakemake deletes no temporary file while any checkpoint is pending, so jobs do it themselves.
-CALL_AND_CONSUME = CALL + " && rm -r {input.source:q}"
+CALL_AND_CONSUME = f"{CALL} && rm -rf {{input.source:q}}"
 
 
 def call(function, arguments=lambda wildcards: {}):

@@ -9,12 +9,10 @@ NOTE = f"{SOURCE}, {SCALE} scale" + ("" if SCALE == "paper" else " (smaller than
 in_paper = lambda pair: pair.tagger in PAPER_TAGGERS and pair.method in PAPER_METHODS
 paper_scans = lambda task: scans(lambda pair: pair.task == task and in_paper(pair))
 cnn_scans = lambda method: scans(lambda p: (p.task, p.tagger, p.method) == ("w", "cnn", method))
-histograms = lambda task: f"{OUT}/validation/{task}/histograms.csv"
 mass = "w" in plan.tasks and f"{OUT}/validation/w/mass.csv"
 images = not plan.public and f"{OUT}/validation/w/average_images.npz"
 beyond = scans(lambda pair: pair.task == "w" and not in_paper(pair))
-disco_scans = scans(lambda pair: pair.task == "w" and pair.method == "disco" and in_paper(pair))
-network_scans = lambda task: scans(lambda pair: pair.task == task and pair.is_network)
+disco = scans(lambda pair: pair.task == "w" and pair.method == "disco" and in_paper(pair))
 
 #: Name: function of scripts/figures.py, module of disco_fever.plotting, input, other arguments.
 FIGURES = {
@@ -29,10 +27,13 @@ FIGURES = {
     ),
     "fig5": ("plane", "plane", paper_scans("top"), {}),
     "comparison": ("comparison", "comparison", paper_scans("w"), {"points": str(POINTS)}),
-    "frontier": ("frontier", "comparison", beyond and beyond + disco_scans, {"points": str(POINTS)}),
-    **{f"variables_{t}": ("variables", "distributions", histograms(t), {"task": t}) for t in plan.tasks},
-    **{f"training_{t}": ("training", "curves", network_scans(t), {}) for t in plan.tasks},
+    "frontier": ("frontier", "comparison", beyond and beyond + disco, {"points": str(POINTS)}),
 }
+for task in plan.tasks:
+    histograms = f"{OUT}/validation/{task}/histograms.csv"
+    networks = scans(lambda pair: pair.task == task and pair.is_network)
+    FIGURES[f"variables_{task}"] = ("variables", "distributions", histograms, {"task": task})
+    FIGURES[f"training_{task}"] = ("training", "curves", networks, {})
 FIGURES = {name: figure for name, figure in FIGURES.items() if figure[2]}
 
 for name, (function, module, source, arguments) in FIGURES.items():

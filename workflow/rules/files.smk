@@ -1,4 +1,4 @@
-"""The names of files. Those with a key in them never go out of date, so their inputs are ancient."""
+"""The names of files. One with a key in it never goes out of date, so its inputs are ancient."""
 
 SHARD = "{task}-{role}-{key}/{split}-{shard}"
 POOL = "{task}-pileup-{key}/{split}"
@@ -21,14 +21,14 @@ wildcard_constraints:
 def current(wildcards, key):
     """Refuse to make a file under a key that no longer stands for the config and the code."""
     if wildcards.key != key:
-        stop(f"key {wildcards.key} is out of date: the config or code changed. Run the workflow again.")
+        stop(f"the config or code behind key {wildcards.key} has changed; run the workflow again")
 
 
 def pool(wildcards):
-    if not plan.task(wildcards.task)["physics"]["detector"]["pileup"]:
+    task = wildcards.task
+    if not plan.task(task)["physics"]["detector"]["pileup"]:
         return []
-    name = POOL.format(task=wildcards.task, key=plan.pool_key(wildcards.task), split=wildcards.split)
-    return f"{SHARDS}/{name}"
+    return f"{SHARDS}/{POOL}".format(task=task, key=plan.pool_key(task), split=wildcards.split)
 
 
 def shard_settings(wildcards, stage=None):
@@ -68,6 +68,11 @@ def enough_shards(task, split):
         return shards(task, split, plan.shards_needed(task, split, count))
     except InputError as error:
         stop(error)
+
+
+def all_shards(task):
+    splits = [enough_shards(task, split) for split in SPLITS]
+    return {role: [path for split in splits for path in split[role]] for role in ROLES}
 
 
 def old(files):
@@ -117,10 +122,10 @@ def scans(wanted=lambda pair: True):
     """The results of every seed of the pairs that are `wanted`."""
     return [
         f"{OUT}/scans/{SCAN}.json".format(
-            task=pair.task, tagger=pair.tagger, method=pair.method, seed=seed, key=plan.scan_key(pair)
+            task=p.task, tagger=p.tagger, method=p.method, seed=seed, key=plan.scan_key(p)
         )
-        for pair in filter(wanted, plan.pairs.values())
-        for seed in range(pair.seeds)
+        for p in filter(wanted, plan.pairs.values())
+        for seed in range(p.seeds)
     ]
 
 

@@ -1,17 +1,8 @@
-"""Memory, time and GPUs. The rates were measured on one core; see docs/clusters.md."""
+"""Memory, time and GPUs."""
 
 import math
 
-#: Seconds an event or a jet.
-SECONDS = {"pool": 1.5e-3, "generate": 5e-3, "detect": 3e-3, "cluster": 1e-3, "jet": 4e-4}
-#: Seconds a training row, epoch and model, on one core and on a GPU. For trees, a tree is an epoch.
-TRAINING = {
-    "variable": (0, 0),
-    "bdt": (1e-7, 1e-7),
-    "dnn": (5e-7, 2e-8),
-    "cnn": (4.5e-4, 3e-6),
-    "particles": (1.5e-4, 3e-6),
-}
+from workflow.scripts import costs
 
 
 def needs(seconds, megabytes, more_megabytes=lambda wildcards: 0, **others):
@@ -30,8 +21,8 @@ def needs(seconds, megabytes, more_megabytes=lambda wildcards: 0, **others):
     return {"runtime": runtime, "mem_mb": memory, "htcondor_request_mem_mb": memory, **others}
 
 
-def events(wildcards):
-    return plan.task(wildcards.task)["events_per_shard"]
+def stage_seconds(stage, events="events_per_shard"):
+    return lambda wildcards: costs.EVENT[wildcards.task][stage] * plan.task(wildcards.task)[events]
 
 
 def jets(task, *splits):
@@ -39,17 +30,11 @@ def jets(task, *splits):
 
 
 def describing_seconds(wildcards):
-    return SECONDS["jet"] * jets(wildcards.task, wildcards.split)
+    return costs.DESCRIBE * jets(wildcards.task, wildcards.split)
 
 
 def training_seconds(wildcards):
-    pair = pair_of(wildcards)
-    rate = TRAINING.get(pair.settings["kind"], TRAINING["cnn"])[bool(GPUS) and pair.is_network]
-    phases = [pair.options[p].get("epochs", 200) for p in ("classifier", "joint") if p in pair.options]
-    epochs = sum(phases) or pair.settings.get("epochs") or pair.settings.get("trees", 200)
-    # Scoring costs a third of training, and networks score the validation set every epoch.
-    rows = epochs * (jets(pair.task, "train") + jets(pair.task, "val") / 3) + jets(pair.task) / 3
-    return len(pair.strengths) * (rate * rows + 5e-6 * jets(pair.task))
+    return costs.training_seconds(plan, pair_of(wildcards), bool(GPUS))
 
 
 def training_megabytes(wildcards):
@@ -73,4 +58,4 @@ else:
 
 NETWORK_ENV = ROOT / "envs" / "analysis.yaml"
 if GPUS:
-    NETWORK_ENV = machine.with_cuda(NETWORK_ENV, Path(".snakemake", "analysis-cuda.yaml").absolute())
+    NETWORK_ENV = machine.with_cuda(NETWORK_ENV, Path.cwd() / ".snakemake/analysis-cuda.yaml")

@@ -25,7 +25,7 @@ rule pileup:
     priority: 1
     threads: 1
     resources:
-        **needs(lambda w: SECONDS["pool"] * plan.task(w.task)["pileup_events"], 1500),
+        **needs(stage_seconds("pileup", "pileup_events"), 1500),
     shell:
         CALL
 
@@ -43,7 +43,10 @@ rule generate:
     params:
         call=call(
             "disco_fever.simulation.pythia:generate_events",
-            lambda w: {**shard_settings(w, "pythia"), "events": events(w)},
+            lambda w: {
+                **shard_settings(w, "pythia"),
+                "events": plan.task(w.task)["events_per_shard"],
+            },
         ),
     conda:
         "../../envs/simulation.yaml"
@@ -51,7 +54,7 @@ rule generate:
         "shard"
     threads: 1
     resources:
-        **needs(lambda w: SECONDS["generate"] * events(w), 1500, shards=1),
+        **needs(stage_seconds("generate"), 1500, shards=1),
     shell:
         CALL
 
@@ -78,7 +81,7 @@ rule detect:
     priority: 2
     threads: 1
     resources:
-        **needs(lambda w: SECONDS["detect"] * events(w), 2000, shards=1),
+        **needs(stage_seconds("detect"), 2000, shards=1),
     shell:
         CALL_AND_CONSUME
 
@@ -101,6 +104,6 @@ rule cluster:
     priority: 3
     threads: 1
     resources:
-        **needs(lambda w: SECONDS["cluster"] * events(w), 1500, shards=1),
+        **needs(stage_seconds("cluster"), 1500, shards=1),
     shell:
         CALL_AND_CONSUME

@@ -15,7 +15,9 @@ rule train:
     wildcard_constraints:
         tagger=one_of(config["taggers"].keys() - NETWORKS),
     params:
-        call=call("disco_fever.study.scan:run_scan", lambda w: {**scan_settings(w), "device": "cpu"}),
+        call=call(
+            "disco_fever.study.scan:run_scan", lambda w: {**scan_settings(w), "device": "cpu"}
+        ),
     conda:
         "../../envs/analysis.yaml"
     threads: 1

@@ -34,13 +34,17 @@ rule mass_quantiles:
     input:
         datasets=lambda w: list(datasets("w").values()),
     output:
-        report(f"{OUT}/validation/w/mass_quantiles.csv", "../report/quantiles.rst", category="Tables"),
+        report(
+            f"{OUT}/validation/w/mass_quantiles.csv", "../report/quantiles.rst", category="Tables"
+        ),
     log:
         f"{OUT}/logs/mass_quantiles.log",
     benchmark:
         f"{OUT}/benchmarks/mass_quantiles/w.tsv"
     params:
-        call=call("workflow.scripts.validation:mass_quantiles", lambda w: {"published": str(QUANTILES)}),
+        call=call(
+            "workflow.scripts.validation:mass_quantiles", lambda w: {"published": str(QUANTILES)}
+        ),
         key=lambda w: digest(datasets("w"), file_digest(QUANTILES), VALIDATION),
     conda:
         "../../envs/jets.yaml"
@@ -51,12 +55,11 @@ rule mass_quantiles:
 
 rule cut_flow:
     input:
-        signal=lambda w: ancient([f for s in SPLITS for f in enough_shards(w.task, s)["signal"]]),
-        background=lambda w: ancient(
-            [f for s in SPLITS for f in enough_shards(w.task, s)["background"]]
-        ),
+        unpack(lambda w: old(all_shards(w.task))),
     output:
-        report(f"{OUT}/validation/{{task}}/cut_flow.csv", "../report/cut_flow.rst", category="Tables"),
+        report(
+            f"{OUT}/validation/{{task}}/cut_flow.csv", "../report/cut_flow.rst", category="Tables"
+        ),
     log:
         f"{OUT}/logs/cut_flow/{{task}}.log",
     benchmark:

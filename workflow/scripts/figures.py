@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from disco_fever.errors import InputError
 from disco_fever.plotting.comparison import draw_comparison, draw_frontier
 from disco_fever.plotting.curves import draw_curves
 from disco_fever.plotting.distributions import draw_mass, draw_variables
@@ -34,10 +35,12 @@ def plane(source: list[str], pdf: str, png: str, note: str) -> None:
 
 
 def sculpting(source: list[str], pdf: str, png: str, note: str, target: float) -> None:
+    table = read_scans(source)
+    table = table[(table["decorrelation"] == "none") | (table["strength"] > 0)]
+    chosen = working_points(table, target).sort_index()
+    if chosen.empty:
+        raise InputError("figure 4 has nothing to show: every CNN diverged")
     with figure(pdf, png, size=(7, 7)) as canvas:
-        table = read_scans(source)
-        table = table[(table["decorrelation"] == "none") | (table["strength"] > 0)]
-        chosen = working_points(table, target).sort_index()
         draw_sculpting(canvas, chosen, note)
 
 

@@ -58,5 +58,10 @@ def draw_frontier(canvas: Figure, table: pd.DataFrame, published: pd.DataFrame, 
 
 
 def _open_markers(axes: Axes, rows: pd.DataFrame, look: dict[str, Any]) -> Any:
-    hollow = {"linestyle": "", "markerfacecolor": "white", "markeredgewidth": 1.2, "zorder": 3}
-    return axes.plot(rows["r50"], rows["inv_jsd50"], **hollow, **look)[0]
+    hollow: dict[str, Any] = {
+        "linestyle": "",
+        "markerfacecolor": "white",
+        "markeredgewidth": 1.2,
+        "zorder": 3,
+    }
+    return axes.plot(rows["r50"], rows["inv_jsd50"], **(look | hollow))[0]

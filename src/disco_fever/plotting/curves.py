@@ -1,6 +1,7 @@
 """Training curves of the networks."""
 
 import math
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -44,7 +45,7 @@ def draw_curves(canvas: Figure, table: pd.DataFrame, note: str) -> None:
         style.heading(axes, style.pair_name(*pair))
     for axes in panels[pairs.ngroups :]:
         axes.set_axis_off()
-    key = {
+    key: dict[str, Any] = {
         "Training": {"linestyle": ":"},
         "Validation": {},
         "Chosen epoch": {"marker": "o", "ls": ""},

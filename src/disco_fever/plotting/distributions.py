@@ -57,8 +57,8 @@ def _draw(axes: Axes, rows: pd.DataFrame, task: str) -> None:
         counts = rows[column].to_numpy(float)
         share, error = np.array([counts, np.sqrt(counts)]) / rows[f"n_{column}"].iloc[0]
         axes.stairs(share, edges, color=colour, label=label, linestyle=line, linewidth=1.6)
-        band = {"fill": True, "color": colour, "alpha": 0.25, "linewidth": 0}
-        axes.stairs(share + error, edges, baseline=share - error, **band)
+        low, high = share - error, share + error
+        axes.stairs(high, edges, baseline=low, fill=True, color=colour, alpha=0.25, linewidth=0)
     name = rows["variable"].iloc[0]
     axes.set_xlabel(_LABELS.get(name, name))
     axes.set(xlim=edges[[0, -1]], ylim=(0, None))

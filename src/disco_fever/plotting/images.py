@@ -14,11 +14,11 @@ def draw_images(
 ) -> None:
     panels = canvas.subplots(1, 2, sharey=True)
     brightest = max(averages["signal"].max(), averages["background"].max())
-    norm = LogNorm(brightest / 1e5, brightest, clip=True)
+    norm = LogNorm(faintest := brightest / 1e5, brightest)
     samples = {"signal": style.SIGNALS[task], "background": "QCD"}
     for axes, (role, name) in zip(panels, samples.items(), strict=True):
         picture = axes.imshow(
-            averages[role].clip(norm.vmin),
+            averages[role].clip(faintest),
             norm=norm,
             cmap="viridis",
             extent=(-width / 2, width / 2, width / 2, -width / 2),

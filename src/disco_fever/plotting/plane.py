@@ -122,8 +122,8 @@ def _points(axes: Axes, rows: pd.DataFrame, look: dict[str, Any], line: str) -> 
         spans = [([1 / dx, dx], [1, 1]), ([1, 1], [1 / dy, dy])]
         for across, up in spans:
             axes.add_artist(Line2D(x[index] * np.array(across), y[index] * np.array(up), **bars))
-    edge = {"markeredgecolor": "white", "markeredgewidth": 0.5}
-    return axes.plot(x, y, linestyle=line if len(x) > 1 else "", zorder=4, **edge, **look)[0]
+    look = {**look, "markeredgecolor": "white", "markeredgewidth": 0.5}
+    return axes.plot(x, y, linestyle=line if len(x) > 1 else "", zorder=4, **look)[0]
 
 
 def _envelope(axes: Axes, rows: pd.DataFrame, look: dict[str, Any], line: str) -> Any:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import matplotlib as mpl
+import matplotlib.style
 import mplhep
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -61,7 +61,7 @@ def pair_name(tagger: str, method: str) -> str:
 @contextmanager
 def figure(*paths: str | Path, size: tuple[float, float]) -> Iterator[Figure]:
     """A figure in the project's style, saved on exit to each path in the format of its suffix."""
-    with mpl.style.context([mplhep.style.ROOT, _SIZES]):
+    with matplotlib.style.context([mplhep.style.ROOT, _SIZES]):
         canvas = Figure(figsize=size, layout="constrained")
         yield canvas
         for path in paths:

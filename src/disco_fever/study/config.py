@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import jsonschema
-import yaml
+import yaml  # type: ignore[import-untyped]
 
 from disco_fever.errors import InputError
 from disco_fever.study.fingerprint import definitions, module_path
@@ -57,7 +57,7 @@ def scan_entries(config: Config) -> Iterator[tuple[str, str, str, Config]]:
                     yield task, tagger, method, entry
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(yaml.SafeLoader):  # type: ignore[misc]
     """Refuses a repeated key, of which PyYAML would keep the last in silence."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
@@ -137,7 +137,7 @@ _Validator = jsonschema.validators.extend(
 def _check_fits(config: Config) -> None:
     """Compare names with those in the source, which is parsed and not imported, to be quick."""
     phase = definitions("training.loop")["Phase"]
-    schedule = {field.target.id for field in phase.body if isinstance(field, ast.AnnAssign)}
+    schedule = {ast.unparse(f.target) for f in phase.body if isinstance(f, ast.AnnAssign)}
     variables = ast.literal_eval(definitions("jets.substructure")["VARIABLES"])
     columns = {"mass", "pt", "eta", "image", "constituents", *variables}
 

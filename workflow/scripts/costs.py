@@ -1,0 +1,82 @@
+"""Measured rates, from which rules ask for time. Run as a module, it prints each scale's cost."""
+
+from pathlib import Path
+
+from disco_fever.study.config import ROLES, SPLITS, load_config
+from disco_fever.study.plan import Pair, Plan
+
+#: Seconds an event of each stage, on one core.
+EVENT = {
+    "w": {"pileup": 1.3e-3, "generate": 4.7e-3, "detect": 2.8e-3, "cluster": 0.7e-3},
+    "top": {"pileup": 1.3e-3, "generate": 1.5e-3, "detect": 0.6e-3, "cluster": 0.4e-3},
+}
+#: Seconds a jet for its variables and image, and for one model's figures of merit.
+DESCRIBE, EVALUATE = 3e-4, 3e-6
+#: Seconds a training jet, epoch and model, on one core and on an H100. A tree counts as an epoch.
+TRAIN = {
+    "variable": (0.0, 0.0),
+    "bdt": (1e-7, 1e-7),
+    "dnn": (4.2e-7, 1.5e-8),
+    "cnn": (4.5e-4, 3e-6),
+    "particles": (1.5e-4, 3e-6),
+}
+#: Seconds that any job takes to start.
+START = 4.0
+#: Bytes kept: a jet in its shard and its data set, a pile-up event, and a model.
+JET_BYTES, PILEUP_BYTES, MODEL_BYTES = {"w": 870, "top": 1100}, 2800, 3e5
+
+
+def training_seconds(plan: Plan, pair: Pair, gpu: bool) -> float:
+    """For one seed at all strengths. A kind that was never measured counts as a CNN."""
+    rate = TRAIN.get(pair.settings["kind"], TRAIN["cnn"])[gpu and pair.is_network]
+    train, val, test = (plan.jets(pair.task, split) for split in SPLITS)
+    # Networks score the validation set every epoch, at a third of the cost of training on it.
+    epoch = rate * (train + val / 3 * pair.is_network)
+    shared, own = 0, pair.settings.get("epochs") or pair.settings.get("trees", 200)
+    if pair.method == "adversary":
+        classifier, adversary, own = (
+            pair.options.get(phase, {}).get("epochs", 200)
+            for phase in ("classifier", "adversary", "joint")
+        )
+        shared = classifier + adversary / 3
+    scoring = (2 / 3 * rate + EVALUATE) * (val + test)
+    return float(shared * epoch + len(pair.strengths) * (own * epoch + scoring))
+
+
+def totals(plan: Plan) -> list[float]:
+    """The columns of the table that `main` prints."""
+    simulation, kept = 0.0, 0.0
+    for task in plan.tasks:
+        settings, rates = plan.task(task), EVENT[task]
+        pool = settings["pileup_events"] if settings["physics"]["detector"]["pileup"] else 0
+        stages = ("generate", "detect", "cluster")
+        shard = sum(START + rates[stage] * settings["events_per_shard"] for stage in stages)
+        for split in SPLITS:
+            shards, jets = plan.shards_expected(task, split), plan.jets(task, split)
+            simulation += sum(shards[role] for role in ROLES) * shard
+            simulation += pool * rates["pileup"] + jets * DESCRIBE
+            kept += pool * PILEUP_BYTES + jets * JET_BYTES[task]
+    pairs = plan.pairs.values()
+    kept += MODEL_BYTES * sum(pair.seeds * len(pair.strengths) for pair in pairs)
+
+    def training(networks: bool, gpu: bool = False) -> float:
+        chosen = (pair for pair in pairs if pair.is_network == networks)
+        return sum(pair.seeds * (START + training_seconds(plan, pair, gpu)) for pair in chosen)
+
+    seconds = [simulation, training(False), training(True), training(True, gpu=True)]
+    return [*(value / 3600 for value in seconds), kept / 1e9]
+
+
+def main() -> None:
+    print(
+        "| Scale | Simulation, core-hours | Cuts and trees, core-hours | Networks, core-hours "
+        "| or GPU-hours | Kept, GB |\n|---|--:|--:|--:|--:|--:|"
+    )
+    for scale in ("quick", "study", "paper"):
+        plan = Plan(load_config(Path(__file__).parents[2], {"scale": scale}), {})
+        cells = (f"{float(f'{value:.2g}'):,g}" for value in totals(plan))
+        print(f"| `{scale}` | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()
