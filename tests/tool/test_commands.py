@@ -66,9 +66,9 @@ def test_flatten_makes_an_existing_score_flat(flattened, toy_sample):
     assert after["r50"] > 10
 
 
-@pytest.mark.parametrize("method", ["planing", "quantile", "adversary --strength 100"])
+@pytest.mark.parametrize("method", ["planing", "quantile", "adversary --strength 30"])
 def test_the_other_methods_flatten_too(cli, jets_file, trained, tmp_path, toy_sample, method):
-    options = f"--features leak,clean --method {method} --epochs 24 --hidden 16,16"
+    options = f"--features leak,clean --method {method}"
     assert "will use" in cli("train", jets_file, SAMPLE, options, "--out", tmp_path)
     figures = figures_on_new_rows(load_model(tmp_path), toy_sample)
     assert figures["inv_jsd50"] > 25

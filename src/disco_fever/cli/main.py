@@ -1,6 +1,7 @@
 """The entry point. A command's module, and so torch, is imported only when it runs."""
 
 import importlib
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ def run(arguments: Sequence[str] | None = None) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Threads that spin while they wait make training many times slower on a shared machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # A batch system's SIGTERM unwinds like Ctrl-C, which removes unfinished output.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

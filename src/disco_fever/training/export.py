@@ -54,7 +54,8 @@ def export_onnx(model: Model, path: str | Path, *, double: bool = False) -> floa
     rng = np.random.default_rng(0)
     probe = 10 ** rng.uniform(-2, 2.7, (_PROBE_ROWS, len(model.inputs)))
     probe = probe.astype(np.float64 if double else np.float32)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for chatty in ("torch.onnx", "onnxscript"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             _AtPrecision(model).eval(),
