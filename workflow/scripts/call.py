@@ -19,6 +19,7 @@ def main() -> None:
     module, function = request["function"].split(":")
     # Snakemake sets OMP_NUM_THREADS to the rule's threads.
     os.environ["NUMBA_NUM_THREADS"] = os.environ.get("OMP_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Idle threads leave the cores to others.
     os.environ.setdefault("TQDM_MININTERVAL", "30")
     warnings.filterwarnings("ignore", "CPyCppyy API not found")  # PyROOT works without it.
     with private_caches(ROOT / ".envs" / "compiled" / f"{Path(sys.prefix).name}-{function}.zip"):
