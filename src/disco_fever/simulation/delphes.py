@@ -115,6 +115,9 @@ def simulate_detector(
     except ROOT.std.runtime_error as error:
         raise InputError(f"{detector['card']}: {error.what()}") from error
     first, *rest = (ROOT.BindObject(task, ROOT.ExRootTask) for task in delphes.GetListOfTasks())
+    for module in rest:
+        if module.InheritsFrom("SimpleCalorimeter"):
+            _guard(module)
     prune = shortcuts and detector["pileup"] and match["jet_to_parton"] is not None
     merged = delphes.ImportArray("PileUpMerger/stableParticles") if prune else None
 
@@ -145,6 +148,16 @@ def simulate_detector(
                 disco.read_delphes(arrays, objects)
                 tree.Fill()
     delphes.FinishTask()
+
+
+def _guard(calorimeter: Any) -> None:
+    """Delphes 3.5.1 indexes a calorimeter's list of tracks by particle, and can crash past its end.
+
+    What it reads there reaches no momentum, so making room is enough.
+    """
+    if offset := calorimeter.IsA().GetDataMemberOffset("fTrackFractions"):
+        tracks = ROOT.BindObject(ROOT.addressof(calorimeter) + offset, ROOT.std.vector["double"])
+        tracks.reserve(1 << 20)
 
 
 def _configuration(card: str, variables: Record) -> Any:
