@@ -5,6 +5,7 @@ Start-up counts on both sides. Making the pool of pile-up collisions counts on n
 
 import argparse
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -30,9 +31,10 @@ HISTORY = ("PID", "D1", "D2", "Eta", "Phi")
 
 def stock_chain(output: Path, physics: Record, role: str, pool: Path, events: int) -> Path:
     """Run DelphesPythia8 on the installed pile-up card, and then this project's clustering."""
-    card, commands, root = (output.with_suffix(s) for s in (".tcl", ".cmnd", ".root"))
+    cards = shutil.copytree(Path(sys.prefix, "cards"), output.with_name(f"{role}_cards"))
+    card, commands, root = cards / "stock.tcl", cards / "stock.cmnd", output.with_suffix(".root")
     card.write_text(
-        Path(sys.prefix, "cards/delphes_card_ATLAS_PileUp.tcl").read_text()
+        "source delphes_card_ATLAS_PileUp.tcl"
         + f"\nset RandomSeed 1\nset PileUpMerger::PileUpFile {{{pool / 'events.pileup'}}}"
         + f"\nset PileUpMerger::MeanPileUp {physics['detector']['pileup']}\n"
     )

@@ -14,6 +14,8 @@ from disco_fever.io.provenance import Record
 from disco_fever.simulation.seeds import stream_seed
 
 REPOSITORY = Path(__file__).parents[1]
+#: Apart from the seeds of the workflow, so that its shards are independent of those made here.
+SEED = 999
 CALL = "import json, pkgutil, sys; a, k = json.loads(sys.argv[2]); "
 CALL += "pkgutil.resolve_name(sys.argv[1])(*a, **k)"
 
@@ -38,7 +40,7 @@ def call(function: str, *args: Any, **kwargs: Any) -> None:
 
 
 def make_pool(output: Path, physics: Record, events: int, *, shortcuts: bool = True) -> Path:
-    seed = stream_seed(0, "w", "pileup", "train", 0, "pythia")
+    seed = stream_seed(SEED, "w", "pileup", "train", 0, "pythia")
     function = "disco_fever.simulation.pythia:generate_pool"
     call(function, output, physics, events=events, seed=seed, shortcuts=shortcuts)
     return output
@@ -56,7 +58,7 @@ def make_shard(
 ) -> Path:
     """Go from the generator to a file of jets with their variables and images."""
     particles, objects, jets = (output.with_suffix(s) for s in (".gen.root", ".det.root", ".jets"))
-    first, second = (stream_seed(0, "w", role, "train", shard, s) for s in ("pythia", "delphes"))
+    first, second = (stream_seed(SEED, "w", role, "train", shard, s) for s in ("pythia", "delphes"))
     function = "disco_fever.simulation.pythia:generate_events"
     call(function, particles, physics, role, events=events, seed=first, shortcuts=shortcuts)
     function = "disco_fever.simulation.delphes:simulate_detector"

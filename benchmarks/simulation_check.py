@@ -1,8 +1,8 @@
 """Two-sample tests of the simulation with its shortcuts against the same card without any.
 
-The two sides have independent hard scatters and detector seeds. Their pools hold the same pile-up
-collisions, whole on one side and cut in eta on the other. The exit status is 1 if the sides differ
-at the 1% level, allowing for the number of tests.
+The two sides have independent hard scatters and detector seeds. The exit status is 1 if they differ
+at the 1% level, allowing for the number of tests. Shards in the folder given to --keep, named
+{signal,background}_{tuned,plain}_*.h5, are used before any is made.
 """
 
 import argparse
@@ -16,31 +16,30 @@ from scipy import stats
 from benchmarks.harness import write_table
 from benchmarks.simulation_chain import make_pool, make_shard, physics_of
 from disco_fever.columns import Array, Columns, concatenate
-from disco_fever.io.datasets import count_jets, read_jets
+from disco_fever.io.datasets import count_jets, read_jets, read_provenance
 from disco_fever.jets.substructure import VARIABLES
 
-EVENTS_A_SHARD = 10_000
+EVENTS_A_SHARD = 14_000
 POOL_EVENTS = 20_000
 HEADER = ("sample", "quantity", "n_tuned", "n_plain", "mean_tuned", "mean_plain", "ks", "p_value")
 
 
 def sample(folder: Path, role: str, jets: int, shortcuts: bool) -> Columns:
     """The distributions to compare, from whole shards that hold at least `jets` jets."""
-    physics, pool = physics_of("w"), folder / ("pool_tuned" if shortcuts else "pool_plain")
-    if not pool.exists():
-        make_pool(pool, physics, POOL_EVENTS, shortcuts=shortcuts)
-    paths: list[Path] = []
+    physics, side = physics_of("w"), "tuned" if shortcuts else "plain"
+    pool, paths = folder / f"pool_{side}", sorted(folder.glob(f"{role}_{side}_*.h5"))
     while sum(map(count_jets, paths)) < jets:
-        shard = 2 * len(paths) + shortcuts
-        paths.append(folder / f"{role}_{shard}.h5")
-        if not paths[-1].exists():
-            settings = {"pool": pool, "events": EVENTS_A_SHARD, "shard": shard}
-            make_shard(paths[-1], physics, role, **settings, shortcuts=shortcuts)
-        print(f"  {paths[-1].name}: {count_jets(paths[-1]):,} jets", flush=True)
+        if not pool.exists():
+            make_pool(pool, physics, POOL_EVENTS, shortcuts=shortcuts)
+        output = folder / f"{role}_{side}_{len(paths)}.h5"
+        settings = {"pool": pool, "events": EVENTS_A_SHARD, "shard": 2 * len(paths) + shortcuts}
+        paths.append(make_shard(output, physics, role, **settings, shortcuts=shortcuts))
+        print(f"  {output.name}: {count_jets(output):,} jets", flush=True)
+    events = sum(read_provenance(path)["cut_flow"]["events generated"] for path in paths)
     table = concatenate([read_jets(path) for path in paths])
     filled = np.unique(table["event"], return_counts=True)[1]
     return {
-        "yield": np.pad(filled, (0, len(paths) * EVENTS_A_SHARD - len(filled))),
+        "yield": np.pad(filled, (0, events - len(filled))),
         "constituents": table["constituents"].counts,
         **{name: table[name] for name in ("mass", "pt", "eta", *VARIABLES)},
     }

@@ -46,7 +46,7 @@ def separation(a: Array, b: Array) -> Array:
 
 
 def rounded(particles: Ragged) -> Ragged:
-    """Drop bits far below the detector's resolution, which halves the compressed size.
+    """Drop bits far below the detector's resolution, so that files compress well.
 
     pt keeps 13 significant bits. eta, phi and mass become multiples of 2^-13, about 1e-4.
     """
