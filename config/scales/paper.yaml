@@ -70,7 +70,7 @@ scans:
     dnn_mass: {quantile: {}}
     particles:
       none: {}
-      disco: {strengths: [10, 30, 100], tagger: {batch_size: 2048}}
+      disco: {strengths: [30, 100, 300], tagger: {batch_size: 2048}, options: {warm_up: 3}}
       quantile: {}
     particles_p4: {quantile: {}}
   top:

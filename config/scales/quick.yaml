@@ -17,10 +17,10 @@ tasks:
 
 taggers:
   bdt: {trees: 100, min_leaf: 0.05}
-  dnn: {epochs: 40, batch_size: 512, learning_rate: 3.0e-3, decay: 0.95}
-  cnn: {epochs: 6, batch_size: 128, learning_rate: 1.0e-3, decay: 0.8}
+  dnn: {epochs: 50, batch_size: 2048, learning_rate: 3.0e-3, decay: 0.96}
+  cnn: {epochs: 3, batch_size: 128, learning_rate: 1.0e-3, decay: 0.65}
   dnn_mass: {epochs: 30, batch_size: 256, learning_rate: 3.0e-3, decay: 0.92}
-  particles: &particles {epochs: 6, batch_size: 128, learning_rate: 2.0e-3, decay: 0.8}
+  particles: &particles {epochs: 6, batch_size: 128, learning_rate: 4.0e-3, decay: 0.68}
   particles_p4: *particles
 
 scans:
@@ -34,42 +34,48 @@ scans:
       none: {}
       planing: {options: {bins: 25}}
       adversary:
-        strengths: [1, 3, 10, 30]
+        strengths: [1, 3, 10, 30, 100]
         options:
           batch_size: 512
           classifier: {epochs: 15, learning_rate: 3.0e-3, decay: 0.92}
           adversary: {epochs: 10, learning_rate: 0.01, decay: 0.9}
           joint:
             epochs: 30
-            learning_rate: 5.0e-4
+            learning_rate: 1.0e-4
             decay: 0.95
             adversary_learning_rate: 0.01
             adversary_decay: 0.97
-      disco: {strengths: [0, 1, 3, 6, 10, 20, 50], seeds: 3}
+      disco: {strengths: [0, 10, 20, 30, 50, 100, 300], seeds: 3, options: {warm_up: 10}}
     cnn:
       none: {}
-      planing: {options: {bins: 25}}
+      planing: {options: {bins: 12}, tagger: {epochs: 2}}
       adversary: &cnn_adversary
-        strengths: [3, 20]
+        strengths: [3, 10]
         options:
           batch_size: 128
-          classifier: {epochs: 4, learning_rate: 1.0e-3, decay: 0.8}
+          classifier: {epochs: 2, learning_rate: 1.0e-3, decay: 0.7}
           adversary: {epochs: 3, learning_rate: 0.01, decay: 0.9}
           joint:
-            epochs: 3
-            learning_rate: 2.0e-4
-            decay: 1.0
+            epochs: 2
+            learning_rate: 6.0e-5
+            decay: 0.5
             adversary_learning_rate: 0.01
-            adversary_decay: 1.0
-      disco: {strengths: [2, 6, 20], tagger: {batch_size: 256}}
+            adversary_decay: 0.7
+      disco:
+        strengths: [3, 10, 30]
+        tagger: {epochs: 2, learning_rate: 5.0e-4, decay: 0.5}
+        options: {warm_up: 2}
     dnn_mass: {quantile: {}}
     particles:
       none: {}
-      disco: {strengths: [10], tagger: {batch_size: 256}}
+      disco:
+        strengths: [30]
+        tagger: {epochs: 4, batch_size: 256, learning_rate: 2.0e-3}
+        options: {warm_up: 3}
       quantile: {}
     particles_p4: {quantile: {}}
   top:
     cnn:
-      none: {tagger: &small {epochs: 10, batch_size: 64, decay: 0.9}}
+      none: {tagger: {epochs: 4, batch_size: 64}}
       adversary: *cnn_adversary
-      disco: {strengths: [1, 5], tagger: *small}
+      disco: {strengths: [1, 3, 10], tagger: {epochs: 2}, options: {warm_up: 3}}

@@ -17,7 +17,7 @@ tasks:
 
 taggers:
   bdt: {trees: 500}
-  dnn: {epochs: 60, batch_size: 2048, learning_rate: 2.0e-3, decay: 0.95}
+  dnn: {epochs: 200, batch_size: 2048, learning_rate: 1.0e-4}
   cnn: {epochs: 10, batch_size: 1024, learning_rate: 1.0e-3, decay: 0.85}
   dnn_mass: {epochs: 60, batch_size: 1024, learning_rate: 2.0e-3, decay: 0.95}
   particles: &particles {epochs: 20, batch_size: 512, learning_rate: 2.0e-3, decay: 0.87}
@@ -41,11 +41,11 @@ scans:
           adversary: {epochs: 10, learning_rate: 0.01, decay: 0.9}
           joint:
             epochs: 40
-            learning_rate: 1.0e-4
+            learning_rate: 3.0e-5
             decay: 0.95
             adversary_learning_rate: 3.0e-3
             adversary_decay: 0.97
-      disco: {strengths: [0, 3, 10, 20, 50, 100, 200, 400, 600], seeds: 3}
+      disco: {strengths: [0, 10, 20, 30, 50, 70, 100, 140, 220, 400, 600], seeds: 3}
     cnn:
       none: {}
       planing: {}
@@ -57,19 +57,19 @@ scans:
           adversary: {epochs: 5, learning_rate: 0.01, decay: 0.9}
           joint:
             epochs: 5
-            learning_rate: 1.0e-4
+            learning_rate: 3.0e-5
             decay: 0.85
             adversary_learning_rate: 3.0e-3
             adversary_decay: 0.95
-      disco: {strengths: [6, 18, 50, 150]}
+      disco: {strengths: [6, 18, 50, 150], options: {warm_up: 2}}
     dnn_mass: {quantile: {}}
     particles:
       none: {}
-      disco: {strengths: [10, 50], tagger: {batch_size: 2048}}
+      disco: {strengths: [30, 100], tagger: {batch_size: 2048}, options: {warm_up: 3}}
       quantile: {}
     particles_p4: {quantile: {}}
   top:
     cnn:
       none: {}
       adversary: *cnn_adversary
-      disco: {strengths: [1, 3, 10, 50]}
+      disco: {strengths: [1, 3, 10, 50], options: {warm_up: 2}}

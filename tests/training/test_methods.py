@@ -34,6 +34,7 @@ def measured(fit, sample, protected="mass"):
     [
         ("disco", 30, {}),
         ("disco", 30, {"unbiased": True}),
+        ("disco", 300, {"unbiased": True, "warm_up": 3}),
         ("planing", 0, {"bins": 25}),
         ("adversary", 30, ADVERSARY),
     ],

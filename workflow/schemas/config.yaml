@@ -130,6 +130,7 @@ $defs:
       hidden: {type: array, items: *count, minItems: 1}
       identity: *flag
       unbiased: *flag
+      warm_up: {type: integer, minimum: 0}
       pool: *flag
       epochs: *count
       batch_size: {type: integer, minimum: 2}

@@ -10,7 +10,7 @@ import numpy as np
 from disco_fever.analysis.candidates import Candidate, choose, too_small
 from disco_fever.analysis.cut import USUAL_BINS, Cut
 from disco_fever.analysis.methods import STRENGTHS
-from disco_fever.analysis.schedule import job_settings, network_settings
+from disco_fever.analysis.schedule import method_options, network_settings
 from disco_fever.columns import Array
 from disco_fever.errors import InputError
 from disco_fever.stats.binning import classes
@@ -70,8 +70,8 @@ def scan(
     train, val = (rest[:edge], rest[edge:]) if method == "quantile" else (rest, held_out)
     if tagger["kind"] == "dnn":
         tagger = network_settings(train, tagger)
-    scheduled, options = job_settings(method, tagger)
-    job = Job(scheduled, train, val, cut.protect, seed=seed, device=device, progress=progress)
+    options = method_options(method, tagger)
+    job = Job(tagger, train, val, cut.protect, seed=seed, device=device, progress=progress)
 
     candidates: list[Candidate] = []
     diverged = []

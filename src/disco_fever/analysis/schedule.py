@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from disco_fever.training.job import Sample
-from disco_fever.training.loop import Phase
 
 
 def network_settings(train: Sample, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -24,29 +23,22 @@ def network_settings(train: Sample, given: Mapping[str, Any]) -> dict[str, Any]:
     return {**settings, "decay": 0.05 ** (1 / settings["epochs"])}
 
 
-def job_settings(
-    method: str, tagger: Mapping[str, Any]
-) -> tuple[Mapping[str, Any], dict[str, Any]]:
-    """The tagger of a `Job`, and the options of its method.
-
-    A penalty starts from a trained classifier. On an untrained one, a strong penalty settles on
-    a score that is flat because it has learnt nothing.
-    """
+def method_options(method: str, tagger: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that put a method on the network's schedule."""
     if method not in ("disco", "adversary"):
-        return tagger, {}
+        return {}
     rate, epochs, batch_size = tagger["learning_rate"], tagger["epochs"], tagger["batch_size"]
     warm_up = {"epochs": max(1, epochs // 4), "learning_rate": rate, "decay": 1.0}
     if method == "disco":
-        plain = Phase(batch_size=batch_size, penalised=False, **warm_up)
         # The biased estimator has a floor, which a strong penalty spends its effort on.
-        return {**tagger, "warm_up": [plain]}, {"unbiased": True}
-    return tagger, {
+        return {"unbiased": True, "warm_up": warm_up["epochs"]}
+    return {
         "batch_size": batch_size,
         "classifier": warm_up,
         "adversary": warm_up,
         "joint": {
             "epochs": epochs,
-            "learning_rate": rate / 10,
+            "learning_rate": rate / 30,
             "decay": tagger["decay"],
             "adversary_learning_rate": 3 * rate,
             "adversary_decay": tagger["decay"],

@@ -8,6 +8,7 @@ from torch import Tensor
 from disco_fever.columns import Columns
 from disco_fever.stats.dcor.function import dcorr_sq
 from disco_fever.training.job import Fit, Job, Sample
+from disco_fever.training.loop import Phase
 from disco_fever.training.model import matrix
 from disco_fever.training.network import Penalty
 
@@ -33,5 +34,14 @@ class DisCo(Penalty):
         return strength * value, value
 
 
-def fit(job: Job, *, unbiased: bool = False) -> Iterator[Fit]:
-    return job.fit_tagger(make_penalty=lambda: DisCo(job.train, job.protect, unbiased))
+def fit(job: Job, *, unbiased: bool = False, warm_up: int = 0) -> Iterator[Fit]:
+    """`warm_up` adds so many first epochs without the penalty. The paper has none.
+
+    In a short training at a high rate, a strong penalty on an untrained network settles on a
+    score that is flat because it has learnt nothing.
+    """
+    steps = {key: job.tagger[key] for key in ("batch_size", "learning_rate") if key in job.tagger}
+    return job.fit_tagger(
+        make_penalty=lambda: DisCo(job.train, job.protect, unbiased),
+        warm_up=[Phase(warm_up, penalised=False, **steps)] if warm_up else [],
+    )
