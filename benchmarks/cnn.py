@@ -64,7 +64,7 @@ def agreement(folder: Path, epochs: int, rate: float) -> Iterator[Sequence[objec
     """The mean and spread over seeds of both paths' results."""
     train, val, test = (sample(folder, split, ["image"]) for split in ("train", "val", "test"))
     batches, images = [dense_batches(jets) for jets in (train, val)], dense_batches(test, False)
-    for strength in (0, 30):
+    for strength in (0, 3):
         fits = [ours(train, val, strength, seed, epochs, rate) for seed in range(3)]
         yield strength, "ours", *summary([fit.model.score(test.columns) for fit in fits], test)
         plain = [baseline(batches, strength, seed, epochs, rate) for seed in range(3)]

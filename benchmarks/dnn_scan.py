@@ -60,21 +60,23 @@ def timings(folder: Path, whole_scan: bool) -> Iterator[Row]:
 
     ours(train[::50], val[::50], [0, 10], 0, 1, 1e-4)
     baseline(train[::50], val[::50], 10, 0, 1, 1e-4)
+    if whole_scan:
+        one_epoch = seconds(lambda: baseline(train, val, 100, 0, 1, 1e-4))
+        case = f"{DEVICE} 114 models x 200 epochs on {source(folder)} (baseline from one epoch)"
+        yield case, scan(PAPER_STRENGTHS, seeds=6, epochs=200), one_epoch * 114 * 200
+        return
     strengths = [0, 10, 20, 40, 60, 100, 220, 600]
     ours_s = scan(strengths, seeds=3, epochs=1)
     baseline_s = seconds(
         lambda: [baseline(train, val, at, seed, 1, 1e-4) for at in strengths for seed in range(3)]
     )
     yield f"{DEVICE} 24 models x 1 epoch on {source(folder)}", ours_s, baseline_s
-    if whole_scan:
-        case = f"{DEVICE} 114 models x 200 epochs (baseline scaled up from the row above)"
-        yield case, scan(PAPER_STRENGTHS, seeds=6, epochs=200), baseline_s * 114 * 200 / 24
 
 
 def agreement(folder: Path, epochs: int, rate: float) -> Iterator[Sequence[object]]:
     """The mean and spread over seeds of both paths' results."""
     train, val, test = (sample(folder, split, DNN_INPUTS) for split in ("train", "val", "test"))
-    strengths, seeds = [0, 10, 100], range(3)
+    strengths, seeds = [0, 10, 30], range(3)
     fits = [ours(train, val, strengths, seed, epochs, rate) for seed in seeds]
     x = standardised(test, train)
     for index, strength in enumerate(strengths):
@@ -96,7 +98,7 @@ def summary(scores: Sequence[np.ndarray], test: Sample) -> list[float]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=DATASETS, help="folder of the W data sets")
-    parser.add_argument("--whole-scan", action="store_true", help="also time the paper's scan")
+    parser.add_argument("--whole-scan", action="store_true", help="time the paper's scan instead")
     parser.add_argument("--agreement", type=int, metavar="EPOCHS", help="compare results instead")
     options = parser.parse_args()
     if options.agreement:
