@@ -6,14 +6,14 @@ tasks:
       train: {signal: 250000, background: 110000}
       val: {signal: 80000, background: 330000}
       test: {signal: 80000, background: 770000}
-    events_per_shard: 40000
+    events_per_shard: 120000
     pileup_events: 100000
   top:
     sizes:
       train: {signal: 600000, background: 600000}
       val: {signal: 200000, background: 200000}
       test: {signal: 200000, background: 200000}
-    events_per_shard: 40000
+    events_per_shard: 200000
     pileup_events: 100000
 
 taggers:

@@ -14,14 +14,6 @@ set-resources:
     request_gpus: 1
     gpus_minimum_capability: 7
 
-# One job takes five shards, one after another, from Pythia to selected jets.
-group-components:
-  shard: 5
-resources:
-  shards: 1
-set-resource-scopes:
-  shards: local
-
 # All but the source cache, which lies in the home folder.
 shared-fs-usage: [input-output, persistence, software-deployment, sources, storage-local-copies]
 retries: 2

@@ -12,16 +12,10 @@ set-resources:
     gpu_model: a100
     slurm_partition: gpu
 
-# One job takes five shards, one after another, from Pythia to selected jets.
-group-components:
-  shard: 5
-resources:
-  shards: 1
-set-resource-scopes:
-  shards: local
-
 # All but the source cache, which lies in the home folder.
 shared-fs-usage: [input-output, persistence, software-deployment, sources, storage-local-copies]
+# Through sacct, the plugin takes a job that is "CANCELLED by UID" to be running, for ever.
+slurm-status-command: squeue
 retries: 2
 latency-wait: 60
 local-cores: 2

@@ -42,10 +42,6 @@ def training_megabytes(wildcards):
     return jets(wildcards.task) * (3e-3 if ragged else 1e-3)
 
 
-# A cluster job has one core for its group of shards, and so takes one stage at a time.
-if workflow.remote_exec:
-    workflow.register_resource("shards", 1)
-
 # A cluster profile asks for a GPU through set-resources. Without that, this machine's are used.
 requested = workflow.resource_settings.overwrite_resources.get("train_network", {})
 if "gpu" in requested:

@@ -1,6 +1,7 @@
 """Pythia, Delphes and FastJet, in seeded shards that all scales share.
 
-Later stages have priority, so scratch files are consumed as they are made.
+Later stages have priority, so scratch files are consumed as they are made. On a cluster, a
+shard's three stages travel as one job.
 """
 
 
@@ -54,7 +55,7 @@ rule generate:
         "shard"
     threads: 1
     resources:
-        **needs(stage_seconds("generate"), 1500, shards=1),
+        **needs(stage_seconds("generate"), 1500),
     shell:
         CALL
 
@@ -81,7 +82,7 @@ rule detect:
     priority: 2
     threads: 1
     resources:
-        **needs(stage_seconds("detect"), 2000, shards=1),
+        **needs(stage_seconds("detect"), 2000),
     shell:
         CALL_AND_CONSUME
 
@@ -104,6 +105,6 @@ rule cluster:
     priority: 3
     threads: 1
     resources:
-        **needs(stage_seconds("cluster"), 1500, shards=1),
+        **needs(stage_seconds("cluster"), 1500),
     shell:
         CALL_AND_CONSUME
