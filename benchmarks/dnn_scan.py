@@ -76,7 +76,7 @@ def timings(folder: Path, whole_scan: bool) -> Iterator[Row]:
 def agreement(folder: Path, epochs: int, rate: float) -> Iterator[Sequence[object]]:
     """The mean and spread over seeds of both paths' results."""
     train, val, test = (sample(folder, split, DNN_INPUTS) for split in ("train", "val", "test"))
-    strengths, seeds = [0, 10, 30], range(3)
+    strengths, seeds = [0, 10, 30], range(5)
     fits = [ours(train, val, strengths, seed, epochs, rate) for seed in seeds]
     x = standardised(test, train)
     for index, strength in enumerate(strengths):

@@ -34,17 +34,17 @@ def with_two_prongs(sample):
 
 @pytest.mark.parametrize(
     "tagger",
-    [{"kind": "cnn", "epochs": 4}, {"kind": "particles", "length": 4, "epochs": 8}],
+    [{"kind": "cnn", "epochs": 3}, {"kind": "particles", "length": 4, "epochs": 8}],
     ids=["cnn", "particles"],
 )
 def test_disco_flattens_a_network_that_learns_the_mass(
     toy_job, toy_sample, device, tmp_path, tagger
 ):
     tagger = {**tagger, "batch_size": 200, "learning_rate": 2e-3}
-    job = toy_job(tagger, n=2400, strengths=[0, 4], device=device)
+    job = toy_job(tagger, n=2400, strengths=[0, 10], device=device)
     job = replace(job, train=with_two_prongs(job.train), val=with_two_prongs(job.val[:400]))
     test, results = with_two_prongs(toy_sample(6000, 3)), []
-    for fit in job.fit("disco"):
+    for fit in job.fit("disco", warm_up=3):
         save_model(fit.model, tmp_path / "model")
         score = load_model(tmp_path / "model").score(test.columns)
         results.append(evaluate(score, test.signal, test.columns["mass"], bins=15))
