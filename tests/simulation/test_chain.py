@@ -102,3 +102,11 @@ def test_mistakes_in_cards_are_refused(folder, pool, generated):
     with pytest.raises(RuntimeError, match=r"InputError: .*card: .*HardQCD:all"):
         call(DETECT, generated, folder / "no.root", physics, "signal", pool=pool, seed=1)
     assert not (folder / "no.root").exists()
+
+
+def test_the_detector_skips_events_that_nothing_can_match(folder, pool, generated):
+    signal = {**W["signal"], "match": {**W["signal"]["match"], "prongs_to_parton": 0.3}}
+    output = folder / "tighter.root"
+    call(DETECT, generated, output, {**W, "signal": signal}, "signal", pool=pool, seed=1)
+    with uproot.open(generated) as before, uproot.open(output) as after:
+        assert 0 < after["events"].num_entries < before["events"].num_entries

@@ -140,6 +140,8 @@ def simulate_detector(
                 first.Process()
                 if prune:
                     sides = eligible(truth, match, jets["max_eta"])
+                    if not sides.any():
+                        continue
                     axes = np.ascontiguousarray(truth[:, 0, sides])
                     reach = match["jet_to_parton"] + jets["radius"]
                     disco.drop_distant(merged, axes, axes.shape[1], reach, SOFT_PT)
