@@ -1,5 +1,5 @@
 # The whole chain on a few hundred jets, for the tests. Its results mean nothing.
-pt_bins: 2
+pt_bins: 1 # Equal weights, as the quantile map needs 50 effective jets.
 tasks:
   w:
     physics: {detector: {pileup_card: config/scales/miniature.cmnd}}
