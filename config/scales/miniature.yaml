@@ -1,11 +1,11 @@
 # The whole chain on a few hundred jets, for the tests. Its results mean nothing.
-pt_bins: 1 # Equal weights, as the quantile map needs 50 effective jets.
+pt_bins: 2
 tasks:
   w:
     physics: {detector: {pileup_card: config/scales/miniature.cmnd}}
     sizes:
       train: {signal: 40, background: 40}
-      val: {signal: 30, background: 56}
+      val: {signal: 30, background: 66} # The quantile map needs 50 effective jets.
       test: {signal: 30, background: 30}
     events_per_shard: 400
     pileup_events: 200

@@ -92,7 +92,7 @@ def test_a_row_is_its_stored_model_on_the_test_set(finished):
 def test_splits_have_their_sizes_and_share_no_event(finished):
     jets = [read_jets(finished.work / name, ["label", "event"]) for name in DATASETS]
     assert [(split["label"] == 1).sum() for split in jets] == [40, 30, 30, 40, 30, 30]
-    assert [(split["label"] == 0).sum() for split in jets] == [40, 56, 30, 40, 30, 30]
+    assert [(split["label"] == 0).sum() for split in jets] == [40, 66, 30, 40, 30, 30]
     events = np.concatenate([np.unique(split["event"]) for split in jets])
     assert len(np.unique(events)) == len(events)
 

@@ -19,8 +19,8 @@ properties:
     properties:
       pixels: {type: integer, minimum: 1, maximum: 256}
       width: &positive {type: number, exclusiveMinimum: 0}
-  pt_bins: &count {type: integer, minimum: 1}
-  jsd_bins: {type: integer, minimum: 2}
+  pt_bins: &bins {type: integer, minimum: 2}
+  jsd_bins: *bins
   target_inv_jsd: *positive
   taggers:
     type: object
@@ -47,7 +47,7 @@ $defs:
     additionalProperties: false
     properties:
       strengths: {type: array, items: {type: number, minimum: 0}, minItems: 1, uniqueItems: true}
-      seeds: *count
+      seeds: &count {type: integer, minimum: 1}
       tagger: {$ref: "#/$defs/settings"}
       options: {$ref: "#/$defs/settings"}
 
@@ -144,7 +144,7 @@ $defs:
       neighbours: *count
       cells: *count
       min_rows: {type: integer, minimum: 0}
-      bins: *count
+      bins: *bins
       bounds: {$ref: "#/$defs/range"}
       components: *count
       classifier: &phase
