@@ -255,7 +255,7 @@ def test_the_top_reference_files_replace_the_simulation(finished, tmp_path):
     momenta[np.arange(200) < counts[:, None]] = (pt * parts).T
     names = [f"{part}_{i}" for i in range(200) for part in ("E", "PX", "PY", "PZ")]
     table = pd.DataFrame(momenta.reshape(-1, 800), columns=names).assign(
-        is_signal_new=jets["label"]
+        is_signal_new=jets["label"], ttv=0
     )
     for split in ("train", "val", "test"):
         table.to_hdf(tmp_path / f"{split}.h5", key="table")
