@@ -119,6 +119,8 @@ def test_files_saved_on_windows_read_the_same_and_a_repeated_key_is_refused(tmp_
         ("tasks.w.sizes.train.signal", 7, "train dnn cnn"),
         ("tasks.w.physics.signal.match.jet_to_parton", 0.5, "signal train dnn cnn scores"),
         ("tasks.w.pileup_events", 7, "pool signal background train dnn cnn scores"),
+        ("tasks.w.physics.jets.max_eta", 3, "pool signal background train dnn cnn scores"),
+        ("tasks.w.physics.jets.radius", 1.5, "pool signal background train dnn cnn scores"),
         ("tasks.top.pileup_events", 7, ""),
         ("seed", 1, "pool signal background top train dnn cnn scores"),
     ],

@@ -90,6 +90,7 @@ class Plan:
             physics["pythia"],
             card_digest(Path(physics["detector"]["pileup_card"])),
             self.task(task)["pileup_events"],
+            physics["jets"]["max_eta"] + physics["jets"]["radius"],  # How far forward it is kept.
             source_digest("simulation.pythia", "simulation.seeds", within=("simulation",)),
             self._versions("pythia8", "delphes"),
         )
