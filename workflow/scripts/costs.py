@@ -7,8 +7,8 @@ from disco_fever.study.plan import Pair, Plan
 
 #: Seconds an event of each stage, on one core.
 EVENT = {
-    "w": {"pileup": 1.3e-3, "generate": 4.7e-3, "detect": 2.8e-3, "cluster": 0.7e-3},
-    "top": {"pileup": 1.3e-3, "generate": 1.5e-3, "detect": 0.6e-3, "cluster": 0.4e-3},
+    "w": {"pileup": 1.3e-3, "generate": 4.2e-3, "detect": 2.0e-3, "cluster": 0.55e-3},
+    "top": {"pileup": 1.3e-3, "generate": 1.3e-3, "detect": 0.5e-3, "cluster": 0.2e-3},
 }
 #: Seconds a jet for its variables and image, and for one model's figures of merit.
 DESCRIBE, EVALUATE = 3e-4, 3e-6
@@ -21,9 +21,9 @@ TRAIN = {
     "particles": (1.5e-4, 3e-6),
 }
 #: Seconds that any job takes to start.
-START = 4.0
+START = 2.5
 #: Bytes kept: a jet in its shard and its data set, a pile-up event, and a model.
-JET_BYTES, PILEUP_BYTES, MODEL_BYTES = {"w": 870, "top": 1100}, 2800, 3e5
+JET_BYTES, PILEUP_BYTES, MODEL_BYTES = {"w": 870, "top": 1000}, 2800, 3e5
 
 
 def training_seconds(plan: Plan, pair: Pair, gpu: bool) -> float:

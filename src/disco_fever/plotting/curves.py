@@ -37,9 +37,7 @@ def draw_curves(canvas: Figure, table: pd.DataFrame, note: str) -> None:
         if len(strengths) > 1:
             ends = [strengths[0], strengths[-1]]
             handles = [Line2D([], [], color=colours[strength]) for strength in ends]
-            axes.legend(
-                handles, [rf"$\lambda$ = {strength:g}" for strength in ends], loc="upper right"
-            )
+            axes.legend(handles, [rf"$\lambda$ = {strength:g}" for strength in ends], loc="best")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         axes.set(xlabel="Epoch", ylabel="Loss")
         style.heading(axes, style.pair_name(*pair))
