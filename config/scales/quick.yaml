@@ -48,8 +48,9 @@ scans:
       disco: {strengths: [0, 10, 20, 30, 50, 100, 300], seeds: 3, options: {warm_up: 10}}
     cnn:
       none: {}
-      planing: {options: {bins: 12}, tagger: {epochs: 2}}
-      adversary: &cnn_adversary
+      # Above 170 GeV there are so few jets that their weights would swamp a small batch.
+      planing: {options: {bins: 12, bounds: [50, 170]}}
+      adversary:
         strengths: [3, 10]
         options:
           batch_size: 128
@@ -77,5 +78,16 @@ scans:
   top:
     cnn:
       none: {tagger: {epochs: 4, batch_size: 64}}
-      adversary: *cnn_adversary
+      adversary:
+        strengths: [3, 10, 30]
+        options:
+          batch_size: 64
+          classifier: {epochs: 3, learning_rate: 1.0e-3, decay: 0.67}
+          adversary: {epochs: 8, learning_rate: 0.01, decay: 0.9}
+          joint:
+            epochs: 4
+            learning_rate: 2.0e-4
+            decay: 0.67
+            adversary_learning_rate: 0.01
+            adversary_decay: 0.8
       disco: {strengths: [1, 3, 10], tagger: {epochs: 2}, options: {warm_up: 3}}
