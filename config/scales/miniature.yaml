@@ -41,7 +41,7 @@ scans:
           batch_size: 40
           classifier: &phase {epochs: 1, learning_rate: 1.0e-3}
           adversary: *phase
-          joint: {epochs: 100} # Long enough for a test to interrupt.
+          joint: {epochs: 400} # Long enough for a test to interrupt.
       disco: {strengths: [0, 10], seeds: 2}
     cnn:
       none: {}

@@ -127,7 +127,7 @@ def test_a_plot_or_a_network_reruns_only_what_follows_it(editable):
 def test_a_card_a_cut_or_simulation_code_reruns_what_depends_on_it(editable):
     editable.edit("resources/pythia_cards/ttbar.cmnd", "\n", "\n6:m0 = 170\n")
     assert editable.pending(*DATASETS)["generate"] == 3
-    cut = {"w": {"physics": {"jets": {"max_eta": 1.9}}}}
+    cut = {"w": {"physics": {"jets": {"mass": [55, 300]}}}}
     jobs = editable.pending(*DATASETS, tasks=cut)
     assert (jobs["generate"], jobs.get("pileup")) == (9, None)
     editable.edit("src/disco_fever/jets/clustering.py", "\ndef ", "\nEDITED = 1\n\n\ndef ")
@@ -188,7 +188,9 @@ def test_a_training_that_diverges_is_reported(again):
 
 
 def test_a_run_killed_during_simulation_resumes(finished, without_a_shard):
-    without_a_shard.kill_when("simulation/top-signal-*/.val-0.h5.*", TOP_VAL)
+    # Each pattern matches a draft and also the finished file, so that the moment cannot be missed.
+    without_a_shard.kill_when("simulation/top-signal-*/*val-0.pythia.root*", TOP_VAL)
+    without_a_shard.kill_when("simulation/top-signal-*/*val-0.h5*", TOP_VAL)
     assert not without_a_shard.files("**/*.pythia.root"), "scratch is deleted once it is read"
     without_a_shard.run(TOP_VAL)
     assert without_a_shard.arrays(TOP_VAL) == finished.arrays(TOP_VAL)

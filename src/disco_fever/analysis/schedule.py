@@ -38,7 +38,7 @@ def method_options(method: str, tagger: Mapping[str, Any]) -> dict[str, Any]:
         "adversary": warm_up,
         "joint": {
             "epochs": epochs,
-            "learning_rate": rate / 30,
+            "learning_rate": rate / 10,
             "decay": tagger["decay"],
             "adversary_learning_rate": 3 * rate,
             "adversary_decay": tagger["decay"],
