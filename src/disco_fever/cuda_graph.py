@@ -27,7 +27,7 @@ class Replayed(Generic[Result]):
             return self._function(*inputs)
         if self._calls == _EAGER_CALLS + 1:
             with torch.inference_mode(False):
-                self._inputs = [tensor.clone() for tensor in inputs]
+                self._inputs = [tensor.detach().clone() for tensor in inputs]
             self._graph = torch.cuda.CUDAGraph()
             stream = torch.cuda.Stream(inputs[0].device)
             with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):

@@ -22,7 +22,7 @@ class DNN(Network):
     """Scaled inputs, then ReLU layers, with batch normalisation after the first."""
 
     stackable = True
-    cpu_chunk = 1 << 20  # Batch normalisation needs the whole batch.
+    cpu_chunk = gpu_chunk = 1 << 20  # Batch normalisation needs the whole batch.
 
     def __init__(
         self,

@@ -27,8 +27,6 @@ class Particles(Network):
     their charge and object type.
     """
 
-    cpu_chunk = 256
-
     def __init__(
         self,
         inputs: Sequence[str],

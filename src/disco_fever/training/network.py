@@ -21,8 +21,9 @@ class Network(Tagger):
 
     #: Whether several strengths can be trained at once, as `training.stack` describes.
     stackable: ClassVar[bool] = False
-    #: The rows whose activations fit the CPU's cache.
-    cpu_chunk: ClassVar[int] = 8192
+    #: The rows whose activations fit the CPU's cache, and a small GPU's memory.
+    cpu_chunk: ClassVar[int] = 256
+    gpu_chunk: ClassVar[int] = 4096
 
     def encode(self, columns: Columns, device: torch.device) -> Rows:
         """Put all rows on the device, in a form from which batches come without the host."""
@@ -34,7 +35,7 @@ class Network(Tagger):
 
     def logits_of(self, encoded: Rows, rows: Tensor) -> Tensor:
         """`logits` in float32, computed in chunks where that is faster."""
-        chunks = rows.split(self.cpu_chunk if rows.is_cpu else 16_384)
+        chunks = rows.split(self.cpu_chunk if rows.is_cpu else self.gpu_chunk)
         parts = [self.logits(encoded(chunk)).float() for chunk in chunks]
         return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
 
