@@ -38,7 +38,7 @@ scans:
         strengths: [1, 3, 10, 30, 100, 300, 1000]
         options:
           batch_size: 8192
-          classifier: {epochs: 200, learning_rate: 0.01, decay: 0.98}
+          classifier: {epochs: 200, learning_rate: 0.01, decay: 0.98, keep_last: true}
           adversary: {epochs: 20, learning_rate: 0.05, decay: 0.98}
           joint:
             epochs: 200
@@ -56,7 +56,7 @@ scans:
         strengths: [1, 3, 10, 30, 100, 300, 1000]
         options:
           batch_size: 1000
-          classifier: {epochs: 45, learning_rate: 1.0e-4, decay: 1.0}
+          classifier: {epochs: 45, learning_rate: 1.0e-4, decay: 1.0, keep_last: true}
           adversary: {epochs: 30, learning_rate: 5.0e-4, decay: 0.98}
           joint:
             epochs: 25

@@ -147,11 +147,14 @@ $defs:
       bins: *bins
       bounds: {$ref: "#/$defs/range"}
       components: *count
-      classifier: &phase
+      classifier:
+        type: object
+        additionalProperties: false
+        properties: {epochs: *count, learning_rate: *positive, decay: *decay, keep_last: *flag}
+      adversary:
         type: object
         additionalProperties: false
         properties: {epochs: *count, learning_rate: *positive, decay: *decay}
-      adversary: *phase
       joint:
         type: object
         additionalProperties: false
