@@ -188,13 +188,15 @@ def test_a_training_that_diverges_is_reported(again):
 
 
 def test_a_run_killed_during_simulation_resumes(finished, without_a_shard):
-    # Each pattern matches a draft and also the finished file, so that the moment cannot be missed.
+    # First during a write, then after one but before Snakemake has seen its job end.
     without_a_shard.kill_when("simulation/top-signal-*/*val-0.pythia.root*", TOP_VAL)
-    without_a_shard.kill_when("simulation/top-signal-*/*val-0.h5*", TOP_VAL)
+    without_a_shard.kill_when("simulation/top-signal-*/val-0.h5", TOP_VAL)
     assert not without_a_shard.files("**/*.pythia.root"), "scratch is deleted once it is read"
     without_a_shard.run(TOP_VAL)
     assert without_a_shard.arrays(TOP_VAL) == finished.arrays(TOP_VAL)
     assert not without_a_shard.files("**/*.part")
+    assert not without_a_shard.files("**/*.root")
+    without_a_shard.run(TOP_VAL, "--report", "report.html")
 
 
 def test_a_run_killed_during_training_resumes(finished, again):

@@ -70,6 +70,7 @@ def start():
     except InputError as error:
         stop(error)
     machine.remove_drafts(Path("results"))
+    machine.remove_spent_scratch(Path(SHARDS))
     machine.remove_stale_links(Path("results"), LINKS.values())
     # Compute nodes may have no home folder to write to.
     os.environ.update(XDG_CACHE_HOME=str(Path(".snakemake", "cache").absolute()))

@@ -88,6 +88,13 @@ def remove_drafts(folder: Path) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def remove_spent_scratch(shards: Path) -> None:
+    """Delete the scratch of finished shards, which a run killed just after a write leaves."""
+    for scratch in shards.glob("*/*.*.root"):
+        if scratch.with_suffix("").with_suffix(".h5").exists():
+            scratch.unlink()
+
+
 def link(name: Path, target: Path) -> None:
     name.symlink_to(os.path.relpath(target, name.parent))
 
