@@ -1,6 +1,5 @@
 """Training the CNN with DisCo, against eager float32 with the dense loss."""
 
-import argparse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,11 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks import plain_training
-from benchmarks.dnn_scan import DEVICE, summary
-from benchmarks.harness import Row, report, seconds, write_table
-from benchmarks.samples import DATASETS, sample, source
+from benchmarks.agreement import RATE, Scores, make_parser, write_agreement
+from benchmarks.harness import Row, report, seconds
+from benchmarks.samples import sample, source
 from disco_fever.taggers.cnn import CNN
+from disco_fever.training.device import pick_device
 from disco_fever.training.job import Fit, Job, Sample
+
+DEVICE = pick_device().type
 
 
 def ours(train: Sample, val: Sample, strength: float, seed: int, epochs: int, rate: float) -> Fit:
@@ -60,26 +62,22 @@ def timings(folder: Path) -> Iterator[Row]:
     yield f"{DEVICE} {epochs} x {steps} batches with validation on {source(folder)}", *times
 
 
-def agreement(folder: Path, epochs: int, rate: float) -> Iterator[Sequence[object]]:
-    """The mean and spread over seeds of both paths' results."""
-    train, val, test = (sample(folder, split, ["image"]) for split in ("train", "val", "test"))
+def agreement(folder: Path, test: Sample, epochs: int) -> Iterator[Scores]:
+    train, val = (sample(folder, split, ["image"]) for split in ("train", "val"))
     batches, images = [dense_batches(jets) for jets in (train, val)], dense_batches(test, False)
     for strength in (0, 3):
-        fits = [ours(train, val, strength, seed, epochs, rate) for seed in range(3)]
-        yield strength, "ours", *summary([fit.model.score(test.columns) for fit in fits], test)
-        plain = [baseline(batches, strength, seed, epochs, rate) for seed in range(3)]
+        fits = [ours(train, val, strength, seed, epochs, RATE) for seed in range(3)]
+        yield strength, "ours", [fit.model.score(test.columns) for fit in fits]
+        plain = [baseline(batches, strength, seed, epochs, RATE) for seed in range(3)]
         with torch.no_grad():
             scores = [torch.cat([network(x)[:, 0] for x, *_ in images]) for network in plain]
-        yield strength, "baseline", *summary([score.cpu().numpy() for score in scores], test)
+        yield strength, "baseline", [score.cpu().numpy() for score in scores]
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=DATASETS, help="folder of the W data sets")
-    parser.add_argument("--agreement", type=int, metavar="EPOCHS", help="compare results instead")
-    options = parser.parse_args()
+    options = make_parser(__doc__).parse_args()
     if options.agreement:
-        header = ["strength", "path", "r50", "r50_spread", "inv_jsd50", "inv_jsd50_spread"]
-        write_table("cnn_agreement", header, agreement(options.data, options.agreement, 1e-3))
+        test = sample(options.data, "test", ["image"])
+        write_agreement("cnn", agreement(options.data, test, options.agreement), test)
     else:
         report("cnn", timings(options.data))

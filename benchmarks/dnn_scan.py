@@ -1,18 +1,16 @@
 """A scan of DNN+DisCo models, against training them the way the paper's authors do."""
 
-import argparse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks import plain_training
-from benchmarks.harness import Row, report, seconds, write_table
-from benchmarks.samples import DATASETS, DNN_INPUTS, PAPER_SIZES, sample, source
-from disco_fever import evaluate
+from benchmarks.agreement import RATE, Scores, make_parser, write_agreement
+from benchmarks.harness import Row, report, seconds
+from benchmarks.samples import DNN_INPUTS, PAPER_SIZES, sample, source
 from disco_fever.training.device import pick_device
 from disco_fever.training.job import Fit, Job, Sample
 from disco_fever.training.model import matrix
@@ -73,36 +71,23 @@ def timings(folder: Path, whole_scan: bool) -> Iterator[Row]:
     yield f"{DEVICE} 24 models x 1 epoch on {source(folder)}", ours_s, baseline_s
 
 
-def agreement(folder: Path, epochs: int, rate: float) -> Iterator[Sequence[object]]:
-    """The mean and spread over seeds of both paths' results."""
-    train, val, test = (sample(folder, split, DNN_INPUTS) for split in ("train", "val", "test"))
+def agreement(folder: Path, test: Sample, epochs: int) -> Iterator[Scores]:
+    train, val = (sample(folder, split, DNN_INPUTS) for split in ("train", "val"))
     strengths, seeds = [0, 10, 30], range(5)
-    fits = [ours(train, val, strengths, seed, epochs, rate) for seed in seeds]
+    fits = [ours(train, val, strengths, seed, epochs, RATE) for seed in seeds]
     x = standardised(test, train)
     for index, strength in enumerate(strengths):
-        plain = [baseline(train, val, strength, seed, epochs, rate).cpu() for seed in seeds]
-        scores = {
-            "ours": [scan[index].model.score(test.columns) for scan in fits],
-            "baseline": [network(x)[:, 0].detach().numpy() for network in plain],
-        }
-        for path, by_seed in scores.items():
-            yield strength, path, *summary(by_seed, test)
-
-
-def summary(scores: Sequence[np.ndarray], test: Sample) -> list[float]:
-    results = [evaluate(s, test.signal, test.columns["mass"], bounds=(50, 300)) for s in scores]
-    values = np.array([[result["r50"], result["inv_jsd50"]] for result in results])
-    return np.stack([values.mean(0), values.std(0, ddof=1)], 1).ravel().tolist()
+        yield strength, "ours", [scan[index].model.score(test.columns) for scan in fits]
+        plain = [baseline(train, val, strength, seed, epochs, RATE).cpu() for seed in seeds]
+        yield strength, "baseline", [network(x)[:, 0].detach().numpy() for network in plain]
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=DATASETS, help="folder of the W data sets")
+    parser = make_parser(__doc__)
     parser.add_argument("--whole-scan", action="store_true", help="time the paper's scan instead")
-    parser.add_argument("--agreement", type=int, metavar="EPOCHS", help="compare results instead")
     options = parser.parse_args()
     if options.agreement:
-        header = ["strength", "path", "r50", "r50_spread", "inv_jsd50", "inv_jsd50_spread"]
-        write_table("dnn_agreement", header, agreement(options.data, options.agreement, 1e-3))
+        test = sample(options.data, "test", DNN_INPUTS)
+        write_agreement("dnn", agreement(options.data, test, options.agreement), test)
     else:
         report("dnn_scan", timings(options.data, options.whole_scan))

@@ -18,7 +18,8 @@ import uproot
 from benchmarks.harness import Row, report
 from benchmarks.simulation_chain import REPOSITORY, call, execute, make_pool, make_shard, physics_of
 from disco_fever.columns import Array, Columns, Ragged
-from disco_fever.io.datasets import count_jets, write_jets
+from disco_fever.io.datasets import count_jets
+from disco_fever.io.hdf5 import write_jets
 from disco_fever.io.provenance import Record
 from disco_fever.jets.features import features
 from disco_fever.jets.matching import TRUTH_SHAPE

@@ -49,7 +49,10 @@ scans:
       adversary: &adversary {strengths: [1], options: {<<: *phases, joint: *phase}}
       disco: {strengths: [10]}
     dnn_mass: {quantile: {}}
-    particles: {none: {}, disco: {strengths: [10]}, quantile: {}}
+    particles:
+      none: {}
+      disco: {strengths: [10], pretrained: true}
+      quantile: {pretrained: true}
     particles_p4: {quantile: {}}
   top:
     cnn: {none: {}, adversary: *adversary, disco: {strengths: [10]}}

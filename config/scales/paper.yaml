@@ -71,7 +71,7 @@ scans:
     particles:
       none: {}
       disco: {strengths: [30, 100, 300], tagger: {batch_size: 2048}, options: {warm_up: 3}}
-      quantile: {}
+      quantile: {pretrained: true}
     particles_p4: {quantile: {}}
   top:
     cnn:

@@ -73,7 +73,7 @@ scans:
         strengths: [30]
         tagger: {epochs: 4, batch_size: 256, learning_rate: 2.0e-3}
         options: {warm_up: 3}
-      quantile: {}
+      quantile: {pretrained: true}
     particles_p4: {quantile: {}}
   top:
     cnn:

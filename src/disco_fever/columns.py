@@ -1,6 +1,6 @@
 """Tables in memory: a mapping from names to arrays, some with several values a row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -41,6 +41,15 @@ class Ragged:
 def take(columns: Columns, rows: slice | Array) -> Columns:
     """Select rows by slice, index or mask."""
     return {name: column[rows] for name, column in columns.items()}
+
+
+def blocks(
+    columns: Columns, names: Sequence[str], size: int = 65_536
+) -> Iterator[tuple[slice, Columns]]:
+    """The named columns, `size` rows at a time, each block with its place in the whole."""
+    for start in range(0, len(columns[names[0]]), size):
+        rows = slice(start, start + size)
+        yield rows, {name: columns[name][rows] for name in names}
 
 
 def concatenate(tables: Sequence[Columns]) -> Columns:

@@ -54,6 +54,18 @@ def test_strength_trades_rejection_for_flatness(toy_job, test_set, device):
     assert plain["inv_jsd50"] < weak["inv_jsd50"] < strong["inv_jsd50"]
 
 
+@pytest.mark.parametrize(
+    ("method", "options"), [("disco", {}), ("adversary", {"joint": {"epochs": 1}})]
+)
+def test_a_penalty_goes_on_from_a_pretrained_network(toy_job, test_set, method, options):
+    (plain,) = toy_job(DNN).fit("none")
+    before = plain.model.score(test_set.columns)
+    slow = {**DNN, "epochs": 1, "learning_rate": 1e-6}
+    (fit,) = toy_job(slow, strengths=[1], pretrained=plain.model).fit(method, **options)
+    assert 0 < np.abs(fit.model.score(test_set.columns) - before).mean() < 0.01
+    assert np.array_equal(plain.model.score(test_set.columns), before)
+
+
 def test_disco_protects_several_variables(toy_job, test_set, device):
     tagger = {**DNN, "inputs": ["leak", "clean", "drift"], "epochs": 8}
     job = toy_job(tagger, strengths=[0, 30], protect=["mass", "clean"], device=device)

@@ -78,6 +78,9 @@ def test_the_paper_scale_is_the_papers():
         ("scans.w.dnn.disko", {}, "did you mean 'disco'"),
         ("scans.w.dnn.disco.strengths", [1, 1], "non-unique"),
         ("scans.w.dnn.disco.tagger.epoch", 1, "did you mean 'epochs'"),
+        ("scans.w.dnn.none.pretrained", True, "only a network's decorrelation"),
+        ("scans.w.bdt.uboost.pretrained", True, "only a network's decorrelation"),
+        ("scans.w.particles.quantile.tagger.epochs", 3, "cannot change a pretrained network"),
         ("scans.w.bdt.disco", {}, "'strengths' is a required"),
     ],
 )
@@ -128,6 +131,14 @@ def test_files_saved_on_windows_read_the_same_and_a_repeated_key_is_refused(tmp_
 def test_a_setting_changes_only_the_keys_that_depend_on_it(key, value, changed):
     before, after = keys(plan()), keys(plan(key, value))
     assert [name for name in before if before[name] != after[name]] == changed.split()
+
+
+def test_a_pretrained_pair_follows_the_plain_one_even_if_that_is_not_listed():
+    def key(plan):
+        return plan.model_key(plan.pairs["w", "particles", "quantile"])
+
+    assert key(plan("scans.w.particles.none", None)) == key(plan())
+    assert key(plan("scans.w.particles.none.tagger.epochs", 1)) != key(plan())
 
 
 def test_shards_are_added_until_the_jets_suffice():

@@ -89,6 +89,15 @@ def test_a_row_is_its_stored_model_on_the_test_set(finished):
     assert metrics.loc[row, list(expected)].to_dict() == pytest.approx(expected, rel=1e-5)
 
 
+def test_a_pretrained_correction_keeps_the_plain_network(finished):
+    models = pd.read_csv(finished.work / "results/models.csv").query("tagger == 'particles'")
+    folders = models.set_index("decorrelation")["model"]
+    plain, mapped = (load_model(finished.work / folders[name]) for name in ("none", "quantile"))
+    jets = read_jets(finished.work / "results/datasets/w/test.h5")
+    assert mapped.tagger.predict(jets).equal(plain.tagger.predict(jets))
+    assert models["epoch"].isna().tolist() == [False, False, True]
+
+
 def test_splits_have_their_sizes_and_share_no_event(finished):
     jets = [read_jets(finished.work / name, ["label", "event"]) for name in DATASETS]
     assert [(split["label"] == 1).sum() for split in jets] == [40, 30, 30, 40, 30, 30]
@@ -177,14 +186,13 @@ def test_a_new_strength_is_all_that_is_trained_and_scored(again):
     ]
 
 
-def test_a_training_that_diverges_is_reported(again):
-    scans = {"w": {"dnn": {"none": {"tagger": {"learning_rate": 1e30}}}}}
-    output = again.run("results/metrics.csv", "results/fig3.pdf", scans=scans)
+def test_a_training_that_diverges_is_reported_with_what_starts_from_it(again):
+    dnn = {"none": {"tagger": {"learning_rate": 1e30}}, "planing": {"pretrained": True}}
+    output = again.run("results/metrics.csv", "results/fig3.pdf", scans={"w": {"dnn": dnn}})
     assert "DIVERGED: w: dnn + none, strength 0, seed 0" in output
     table = pd.read_csv(again.work / "results/metrics.csv")
-    assert table[table["r50"].isna()][["tagger", "decorrelation"]].values.tolist() == [
-        ["dnn", "none"]
-    ]
+    diverged = table[table["r50"].isna()][["tagger", "decorrelation"]]
+    assert diverged.values.tolist() == [["dnn", "none"], ["dnn", "planing"]]
 
 
 def test_a_run_killed_during_simulation_resumes(finished, without_a_shard):

@@ -99,6 +99,8 @@ def split_settings(wildcards):
 
 
 def pair_of(wildcards):
+    if wildcards.method == "none":
+        return plan.plain(wildcards.task, wildcards.tagger)
     return plan.pairs[wildcards.task, wildcards.tagger, wildcards.method]
 
 
@@ -118,15 +120,20 @@ def scan_settings(wildcards):
     }
 
 
+def scan(pair, seed):
+    names = {"task": pair.task, "tagger": pair.tagger, "method": pair.method}
+    return f"{OUT}/scans/{SCAN}.json".format(**names, seed=seed, key=plan.scan_key(pair))
+
+
+def scan_inputs(wildcards):
+    pair = pair_of(wildcards)
+    plain = {"plain": scan(plan.plain(pair.task, pair.tagger), wildcards.seed)}
+    return old(datasets(pair.task) | (plain if pair.pretrained else {}))
+
+
 def scans(wanted=lambda pair: True):
     """The results of every seed of the pairs that are `wanted`."""
-    return [
-        f"{OUT}/scans/{SCAN}.json".format(
-            task=p.task, tagger=p.tagger, method=p.method, seed=seed, key=plan.scan_key(p)
-        )
-        for p in filter(wanted, plan.pairs.values())
-        for seed in range(p.seeds)
-    ]
+    return [scan(p, seed) for p in filter(wanted, plan.pairs.values()) for seed in range(p.seeds)]
 
 
 def one_of(names):

@@ -5,7 +5,7 @@ NETWORKS = {pair.tagger for pair in plan.requested if pair.is_network}
 
 rule train:
     input:
-        unpack(lambda w: old(datasets(w.task))),
+        unpack(scan_inputs),
     output:
         f"{OUT}/scans/{SCAN}.json",
     log:

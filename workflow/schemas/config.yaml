@@ -48,6 +48,7 @@ $defs:
     properties:
       strengths: {type: array, items: {type: number, minimum: 0}, minItems: 1, uniqueItems: true}
       seeds: &count {type: integer, minimum: 1}
+      pretrained: {type: boolean}
       tagger: {$ref: "#/$defs/settings"}
       options: {$ref: "#/$defs/settings"}
 

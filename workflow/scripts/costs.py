@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from disco_fever.study.config import ROLES, SPLITS, load_config
+from disco_fever.study.config_checks import is_posthoc
 from disco_fever.study.plan import Pair, Plan
 
 #: Seconds an event of each stage, on one core.
@@ -32,13 +33,16 @@ def training_seconds(plan: Plan, pair: Pair, gpu: bool) -> float:
     train, val, test = (plan.jets(pair.task, split) for split in SPLITS)
     # Networks score the validation set every epoch, at a third of the cost of training on it.
     epoch = rate * (train + val / 3 * pair.is_network)
-    shared, own = 0, pair.settings.get("epochs") or pair.settings.get("trees", 200)
+    shared = pair.options.get("warm_up", 0)
+    own = pair.settings.get("epochs") or pair.settings.get("trees", 200)
     if pair.method == "adversary":
         classifier, adversary, own = (
             pair.options.get(phase, {}).get("epochs", 200)
             for phase in ("classifier", "adversary", "joint")
         )
-        shared = classifier + adversary / 3
+        shared = classifier * (not pair.pretrained) + adversary / 3
+    elif pair.pretrained and is_posthoc(pair.method):
+        own = 0
     scoring = (2 / 3 * rate + EVALUATE) * (val + test)
     return float(shared * epoch + len(pair.strengths) * (own * epoch + scoring))
 

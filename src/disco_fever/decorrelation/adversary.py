@@ -89,7 +89,10 @@ def fit(
     adversary: Mapping[str, Any] = _ADVERSARY,
     joint: Mapping[str, Any] = _JOINT,
 ) -> Iterator[Fit]:
-    """Train the classifier alone, then the adversary alone, then both; keep the last epoch."""
+    """Train the classifier alone, then the adversary alone, then both; keep the last epoch.
+
+    A pretrained classifier skips the first phase.
+    """
     adversary, joint = {**_ADVERSARY, **adversary}, {**_JOINT, **joint}
     warm_up = [
         Phase(batch_size=batch_size, penalised=False, **{**_CLASSIFIER, **classifier}),
@@ -103,7 +106,7 @@ def fit(
     ]
     return job.fit_tagger(
         make_penalty=lambda: Adversary(job.train, job.protect, condition, components),
-        warm_up=warm_up,
+        warm_up=warm_up[1:] if job.pretrained else warm_up,
         batch_size=batch_size,
         keep_last=True,
         **{key.replace("adversary_", "penalty_"): value for key, value in joint.items()},

@@ -9,10 +9,8 @@ import h5py
 
 from disco_fever.columns import Array, Columns, Ragged
 from disco_fever.errors import InputError
-from disco_fever.io.hdf5 import FORMAT, FORMAT_VERSION, write_jets
+from disco_fever.io.hdf5 import FORMAT, FORMAT_VERSION
 from disco_fever.io.provenance import Record
-
-__all__ = ["column_names", "count_jets", "read_jets", "read_provenance", "write_jets"]
 
 
 def read_jets(path: str | Path, names: Iterable[str] | None = None) -> Columns:

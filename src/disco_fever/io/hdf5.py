@@ -6,8 +6,10 @@ the format and the provenance.
 """
 
 import json
+import math
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import h5py
 
@@ -17,6 +19,7 @@ from disco_fever.io.provenance import Record
 
 FORMAT = "disco-fever jets"
 FORMAT_VERSION = 1
+_CHUNK_BYTES = 2**18
 
 
 def write_jets(path: str | Path, columns: Columns, provenance: Record) -> None:
@@ -32,34 +35,26 @@ def write_blocks(path: str | Path, blocks: Iterable[Columns], provenance: Record
         file.attrs["provenance"] = json.dumps(provenance)
         for block in blocks:
             for name, column in block.items():
-                if isinstance(column, Ragged):
-                    _append_ragged(file.require_group(name), column)
-                else:
-                    _append(file, name, column)
+                append(file, name, column, shuffle=True, compression="gzip", fletcher32=True)
 
 
-def _append_ragged(group: h5py.Group, column: Ragged) -> None:
-    first = "offsets" not in group
-    _append(
-        group, "offsets", column.offsets if first else column.offsets[1:] + group["offsets"][-1]
-    )
-    for field, values in column.fields.items():
-        _append(group, field, values)
-
-
-def _append(group: h5py.Group, name: str, values: Array) -> None:
+def append(group: h5py.Group, name: str, column: Array | Ragged, **filters: Any) -> None:
+    """Add rows to a column, first creating it with h5py's `filters` if it is new."""
+    if isinstance(column, Ragged):
+        if name in group:
+            offsets = column.offsets[1:] + group[name]["offsets"][-1]
+        else:
+            group.create_group(name, track_order=True)
+            offsets = column.offsets
+        for field, values in {"offsets": offsets, **column.fields}.items():
+            append(group[name], field, values, **filters)
+        return
+    row = column.shape[1:]
     if name not in group:
-        group.create_dataset(
-            name,
-            shape=(0,),
-            dtype=values.dtype,
-            maxshape=(None,),
-            chunks=(1 << 15,),
-            shuffle=True,
-            compression="gzip",
-            fletcher32=True,
-        )
+        dtype = h5py.string_dtype() if column.dtype == object else column.dtype
+        rows = min(_CHUNK_BYTES // (column.itemsize * math.prod(row)), max(1024, len(column)))
+        layout = {"maxshape": (None, *row), "chunks": (max(1, rows), *row)}
+        group.create_dataset(name, (0, *row), dtype, **layout, **filters)
     array = group[name]
-    start = len(array)
-    array.resize((start + len(values),))
-    array[start:] = values
+    array.resize(len(array) + len(column), axis=0)
+    array[len(array) - len(column) :] = column

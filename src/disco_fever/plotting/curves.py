@@ -17,6 +17,7 @@ _COLUMNS = 4
 
 def draw_curves(canvas: Figure, table: pd.DataFrame, note: str) -> None:
     """A panel for each pair, with a colour for each strength and a line for each seed."""
+    table = table[table["history"].map(bool)]
     pairs = table.groupby(["tagger", "decorrelation"], sort=False)
     shape = math.ceil(pairs.ngroups / _COLUMNS), min(pairs.ngroups, _COLUMNS)
     canvas.set_size_inches(max(4 * shape[1], 10), 3.2 * shape[0] + 0.9)

@@ -1,21 +1,24 @@
-"""Merging the workflow's config from its layers, and refusing one that cannot work."""
+"""Merging the workflow's config from its layers."""
 
-import ast
-import difflib
-import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-import jsonschema
 import yaml  # type: ignore[import-untyped]
 
 from disco_fever.errors import InputError
-from disco_fever.study.fingerprint import definitions, module_path
+from disco_fever.study.config_checks import (
+    Config,
+    Scans,
+    check_names,
+    check_physics,
+    check_schema,
+    expect,
+    refuse,
+)
 
-Config = dict[str, Any]
 ROLES = ("signal", "background")
 SPLITS = ("train", "val", "test")
 _WORDS = {"null": None, "None": None, "true": True, "True": True, "false": False, "False": False}
@@ -26,13 +29,11 @@ def load_config(root: Path, overrides: Mapping[str, Any]) -> Config:
     base = _read(root / "config" / "config.yaml")
     scales = {path.stem: path for path in (root / "config" / "scales").glob("*.yaml")}
     scale = str(overrides.get("scale", base.get("scale")))
-    _expect("scale", scale, scales)
+    expect("scale", scale, scales)
     config: Config = _typed(merge(base, _read(scales[scale]), overrides))
-    schema = _read(root / "workflow" / "schemas" / "config.yaml")
-    for error in _Validator(schema).iter_errors(config):
-        _refuse(".".join(map(str, error.absolute_path)), error.message)
-    _check_fits(config)
-    _check_physics(config)
+    check_schema(config, _read(root / "workflow" / "schemas" / "config.yaml"))
+    check_names(config, scan_entries(config))
+    check_physics(config, scan_entries(config))
     _find_files(config, root)
     return config
 
@@ -48,13 +49,15 @@ def merge(*layers: Mapping[str, Any]) -> Config:
     return dict(reduce(join, layers))
 
 
-def scan_entries(config: Config) -> Iterator[tuple[str, str, str, Config]]:
-    """Each task, tagger, method and entry under ``scans``, less those set to null."""
-    for task, taggers in config["scans"].items():
-        for tagger, methods in (taggers or {}).items():
-            for method, entry in (methods or {}).items():
-                if entry is not None:
-                    yield task, tagger, method, entry
+def scan_entries(config: Config) -> Scans:
+    """The entries under ``scans``, less those set to null."""
+    return [
+        (task, tagger, method, entry)
+        for task, taggers in config["scans"].items()
+        for tagger, methods in (taggers or {}).items()
+        for method, entry in (methods or {}).items()
+        if entry is not None
+    ]
 
 
 class _Loader(yaml.SafeLoader):  # type: ignore[misc]
@@ -94,93 +97,12 @@ def _typed(value: Any) -> Any:
     return _WORDS.get(value, value) if isinstance(value, str) else value
 
 
-def _refuse(key: str, problem: str) -> NoReturn:
-    raise InputError(f"config key {key}: {problem}" if key else f"config: {problem}")
-
-
-def _expect(key: str, name: Any, known: Collection[str]) -> None:
-    if name not in known:
-        _refuse(key, _unknown(name, known))
-
-
-def _unknown(name: Any, known: Collection[str]) -> str:
-    if close := difflib.get_close_matches(str(name), list(known), n=1):
-        return f"{name!r} is unknown; did you mean {close[0]!r}?"
-    return f"{name!r} is unknown; the choices are: {', '.join(sorted(known)) or 'none'}"
-
-
-def _exact(validator: Any, _: bool, value: Any, schema: Config) -> Iterator[Exception]:
-    if not isinstance(value, dict):
-        if "type" not in schema:
-            yield jsonschema.ValidationError(f"{value!r} is not a mapping")
-        return
-    for key in value.keys() - schema["properties"]:
-        yield jsonschema.ValidationError(_unknown(key, schema["properties"]), path=[key])
-    for key in schema["properties"].keys() - value:
-        yield jsonschema.ValidationError("it is missing", path=[key])
-
-
-def _increasing(validator: Any, _: bool, value: Any, schema: Config) -> Iterator[Exception]:
-    if isinstance(value, list) and not value[0] < value[1]:
-        yield jsonschema.ValidationError(f"{value} does not run from low to high")
-
-
-_Validator = jsonschema.validators.extend(
-    jsonschema.Draft202012Validator,
-    {"exact": _exact, "increasing": _increasing},
-    type_checker=jsonschema.Draft202012Validator.TYPE_CHECKER.redefine(
-        "number", lambda _, value: type(value) in (int, float) and math.isfinite(value)
-    ),
-)
-
-
-def _check_fits(config: Config) -> None:
-    """Compare names with those in the source, which is parsed and not imported, to be quick."""
-    phase = definitions("training.loop")["Phase"]
-    schedule = {ast.unparse(f.target) for f in phase.body if isinstance(f, ast.AnnAssign)}
-    variables = ast.literal_eval(definitions("jets.substructure")["VARIABLES"])
-    columns = {"mass", "pt", "eta", "image", "constituents", *variables}
-
-    def check(key: str, package: str, module: str, settings: Mapping[str, Any]) -> None:
-        modules = [path.stem for path in module_path(package).with_suffix("").glob("*.py")]
-        _expect(key, module, [m for m in modules if "fit" in definitions(f"{package}.{m}")])
-        fit = definitions(f"{package}.{module}")["fit"]
-        known = {a.arg for a in fit.args.kwonlyargs} | (schedule if fit.args.kwarg else set())
-        for name, value in settings.items():
-            _expect(f"{key}.{name}", name, known)
-            for column in value or () if name in ("inputs", "condition") else ():
-                _expect(f"{key}.{name}", column, columns)
-
-    for name, settings in config["taggers"].items():
-        others = {key: value for key, value in settings.items() if key != "kind"}
-        check(f"taggers.{name}", "taggers", settings["kind"], others)
-    for name, options in config["methods"].items():
-        check(f"methods.{name}", "decorrelation", name, options)
-    for task, tagger, method, entry in scan_entries(config):
-        key = f"scans.{task}.{tagger}.{method}"
-        _expect(key, tagger, config["taggers"])
-        check(key, "decorrelation", method, {})
-        kind = config["taggers"][tagger]["kind"]
-        check(f"{key}.tagger", "taggers", kind, entry.get("tagger", {}))
-        check(f"{key}.options", "decorrelation", method, entry.get("options", {}))
-
-
-def _check_physics(config: Config) -> None:
-    for task, settings in config["tasks"].items():
-        pythia = settings["physics"]["pythia"]
-        if pythia["pt_hat_min"] >= pythia["energy"] / 2:
-            _refuse(f"tasks.{task}.physics.pythia.pt_hat_min", "it must be below half the energy")
-    kinds = {config["taggers"][tagger]["kind"] for _, tagger, _, _ in scan_entries(config)}
-    if "cnn" in kinds and config["image"]["pixels"] != 40:
-        _refuse("image.pixels", "the paper's CNN takes images of 40 pixels a side")
-
-
 def _find_files(config: Config, root: Path) -> None:
     """Make the paths absolute: those of cards from `root`, those of data from here."""
 
     def found(key: str, path: Path) -> str:
         if not path.is_file():
-            _refuse(key, f"there is no file {path}")
+            refuse(key, f"there is no file {path}")
         return str(path.absolute())
 
     for task, settings in config["tasks"].items():

@@ -50,7 +50,7 @@ def source_digest(*modules: str, within: tuple[str, ...] = ("",)) -> str:
     while waiting:
         if (module := waiting.pop()) not in found and module not in _PLUMBING:
             found.add(module)
-            waiting += [name for name in _imports(module) if name.startswith(within)]
+            waiting += [name for name in imports(module) if name.startswith(within)]
     return digest(sorted(script_digest(module_path(name)) for name in found))
 
 
@@ -77,7 +77,9 @@ def _parse(path: Path) -> ast.Module:
 
 
 @cache
-def _imports(module: str) -> list[str]:
+def imports(module: str) -> list[str]:
+    """The modules of this package that a module imports."""
+
     def names() -> Iterator[str]:
         for node in ast.walk(_parse(module_path(module))):
             if isinstance(node, ast.Import):

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from disco_fever.errors import InputError
-from disco_fever.study.config import ROLES, SPLITS, Config, merge, scan_entries
+from disco_fever.study.config import ROLES, SPLITS, merge, scan_entries
+from disco_fever.study.config_checks import Config, is_network
 from disco_fever.study.fingerprint import card_digest, digest, file_digest, source_digest
 
 MAX_SHARDS = 25_000
@@ -30,10 +31,12 @@ class Pair:
     options: Config
     strengths: list[float]
     seeds: int
+    #: Whether each seed starts from that seed's model of the same tagger with no decorrelation.
+    pretrained: bool
 
     @property
     def is_network(self) -> bool:
-        return self.settings["kind"] in ("dnn", "cnn", "particles") or "epochs" in self.settings
+        return is_network(self.settings)
 
 
 class Plan:
@@ -48,18 +51,19 @@ class Plan:
     @cached_property
     def requested(self) -> list[Pair]:
         """Every pair under ``scans``, whether or not there are data for it."""
-        return [
-            Pair(
-                task,
-                tagger,
-                method,
-                merge(self.config["taggers"][tagger], entry.get("tagger", {})),
-                merge(self.config["methods"].get(method, {}), entry.get("options", {})),
-                sorted(map(float, entry.get("strengths", [0]))),
-                entry.get("seeds", 1),
-            )
-            for task, tagger, method, entry in scan_entries(self.config)
-        ]
+        return [self._pair(*scan) for scan in scan_entries(self.config)]
+
+    def _pair(self, task: str, tagger: str, method: str, entry: Config) -> Pair:
+        return Pair(
+            task,
+            tagger,
+            method,
+            merge(self.config["taggers"][tagger], entry.get("tagger", {})),
+            merge(self.config["methods"].get(method, {}), entry.get("options", {})),
+            sorted(map(float, entry.get("strengths", [0]))),
+            entry.get("seeds", 1),
+            entry.get("pretrained", False),
+        )
 
     @cached_property
     def pairs(self) -> dict[tuple[str, str, str], Pair]:
@@ -72,6 +76,10 @@ class Plan:
         absent = {"w": {"image", "constituents", "eta", "angularity"}, "top": set()}[pair.task]
         missing = sorted(absent.intersection(pair.settings["inputs"])) if self.public else []
         return f"the file has no {' or '.join(missing)}" if missing else None
+
+    def plain(self, task: str, tagger: str) -> Pair:
+        """What pretrained pairs start from, whether or not ``scans`` lists it."""
+        return self.pairs.get((task, tagger, "none")) or self._pair(task, tagger, "none", {})
 
     def task(self, task: str) -> Config:
         settings: Config = self.config["tasks"][task]
@@ -127,6 +135,7 @@ class Plan:
         """Shared by all the pair's strengths and seeds, and independent of the test set."""
         modules = (f"taggers.{pair.settings['kind']}", f"decorrelation.{pair.method}")
         data = [self.dataset_key(pair.task, split) for split in SPLITS[:2]]
+        data += [self.model_key(self.plain(pair.task, pair.tagger))] if pair.pretrained else []
         return digest(pair.settings, pair.options, data, source_digest(*modules))
 
     def scoring(self, task: str) -> Config:

@@ -11,7 +11,8 @@ import json
 import shutil
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -42,8 +43,12 @@ def run_scan(
     scoring: Mapping[str, Any],
     scoring_key: str,
     device: str,
+    plain: str | None = None,
 ) -> None:
-    """Write one record a strength to `output`. `names` holds task, tagger and decorrelation."""
+    """Write one record a strength to `output`. `names` holds task, tagger and decorrelation.
+
+    `plain` is the `output` of the scan with no decorrelation, if training is to start from that.
+    """
     pick_device(device)  # Without the GPU that was promised, fail before anything is read.
     title = "{task}: {tagger} + {decorrelation}".format(**names) + f", seed {seed}"
     folders = {strength: Path(store, f"strength{strength:.15g}") for strength in strengths}
@@ -68,9 +73,10 @@ def run_scan(
             device,
             _log(title),
         )
-        for fit in job.fit(names["decorrelation"], **options):
+        for fit in _fits(job, names["decorrelation"], options, plain):
             about = {**names, "strength": fit.strength, "seed": seed, "settings": tagger}
-            _save(fit, folders[fit.strength], {**about, "options": options})
+            about |= {"options": options, "pretrained": plain is not None}
+            _save(fit, folders[fit.strength], about)
     # The adversary's checkpoints hold its warm-up, which strengths added later can reuse.
     if names["decorrelation"] != "adversary":
         shutil.rmtree(checkpoints, ignore_errors=True)
@@ -88,6 +94,15 @@ def run_scan(
         identity = {**names, "strength": strength, "seed": seed, "model": str(model)}
         records.append({**identity, **fitted, **scored, "converged": bool(scored)})
     _write(Path(output), {"format_version": FORMAT_VERSION, "records": records})
+
+
+def _fits(job: Job, method: str, options: Mapping[str, Any], plain: str | None) -> Iterable[Fit]:
+    if plain is not None:
+        start = json.loads(Path(plain).read_bytes())["records"][0]
+        if not start["converged"]:
+            return [Fit(strength, None) for strength in job.strengths]
+        job = replace(job, pretrained=load_model(start["model"]))
+    return job.fit(method, **options)
 
 
 def _save(fit: Fit, folder: Path, about: dict[str, Any]) -> None:

@@ -7,15 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from disco_fever.columns import Columns, take
+from disco_fever.columns import Columns, blocks
 from disco_fever.training import stack
 from disco_fever.training.fit import fit_network
 from disco_fever.training.job import Fit, Job
 from disco_fever.training.model import Tagger, matrix
 from disco_fever.training.network import Network, Rows
 from disco_fever.training.scaling import Scaling
-
-_ROWS_AT_ONCE = 65_536
 
 
 class DNN(Network):
@@ -40,11 +38,9 @@ class DNN(Network):
         self.layers.append(stack.Linear(hidden[-1], 1))
 
     def encode(self, columns: Columns, device: torch.device) -> Rows:
-        columns = {name: columns[name] for name in self.inputs}
         x = torch.empty(len(columns[self.inputs[0]]), len(self.inputs), device=device)
-        for start in range(0, len(x), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            x[rows] = self.scaling(matrix(take(columns, rows), self.inputs))
+        for rows, chunk in blocks(columns, self.inputs):
+            x[rows] = self.scaling(matrix(chunk, self.inputs))
         return lambda rows: x.index_select(0, rows)
 
     def logits(self, batch: Tensor) -> Tensor:

@@ -35,6 +35,8 @@ def fit_network(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(job.seed)
         network = make_network()
+        if job.pretrained:
+            network.load_state_dict(job.pretrained.tagger.state_dict())
         penalty = make_penalty() if make_penalty else None
     train, val = (Batches(sample, network, penalty, device) for sample in (job.train, job.val))
     network, penalty = network.to(device), penalty and penalty.to(device)

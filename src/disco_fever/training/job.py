@@ -58,6 +58,9 @@ class Job:
     device: str | None = None
     #: Called as ``progress(what, done, total)``.
     progress: Callable[[str, int, int], None] = lambda what, done, total: None
+    #: A network already fitted to `train` with no decorrelation. Penalties go on training it, and
+    #: corrections take it as it is.
+    pretrained: Model | None = None
 
     def fit_tagger(self, **extras: Any) -> Iterator[Fit]:
         """Fit the tagger, one `Fit` a strength; `extras` add to or replace its settings."""

@@ -7,9 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from disco_fever.columns import Array, Columns, take
-
-_ROWS_AT_ONCE = 65_536
+from disco_fever.columns import Array, Columns, blocks
 
 
 def matrix(columns: Columns, names: Sequence[str]) -> Tensor:
@@ -66,11 +64,8 @@ class Model(nn.Module):
     @torch.no_grad()
     def score(self, columns: Columns) -> Array:
         """One float64 score a row, high for signal."""
-        columns = {name: columns[name] for name in self.inputs}
         scores = np.empty(len(columns[self.inputs[0]]))
-        for start in range(0, len(scores), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            chunk = take(columns, rows)
+        for rows, chunk in blocks(columns, self.inputs):
             score = self.tagger.predict(chunk)
             if self.correction:
                 score = self.correction(score, matrix(chunk, self.correction.inputs))

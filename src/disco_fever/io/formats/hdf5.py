@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
-from disco_fever.columns import Array, Ragged
+from disco_fever.columns import Ragged
 from disco_fever.io.formats.base import (
     TableReader,
     arrays_of,
@@ -25,6 +25,7 @@ from disco_fever.io.formats.base import (
     to_numpy,
     to_ragged,
 )
+from disco_fever.io.hdf5 import append
 
 
 def _is_ragged(node: Any) -> bool:
@@ -97,25 +98,8 @@ def write(path: Path, key: str | None, chunks: Iterable[pa.Table]) -> None:
             for name, column in arrays_of(chunk).items():
                 if "/" in name:
                     raise TypeError(f"column {name!r} has a slash in its name")
-                if not is_list(column.type):
-                    _append(group, name, to_numpy(name, column))
-                    continue
-                if name not in group:
-                    _append(group.create_group(name, track_order=True), "offsets", np.zeros(1, int))
-                ragged = to_ragged(name, column)
-                _append(group[name], "offsets", ragged.offsets[1:] + group[name]["offsets"][-1])
-                for field, values in ragged.fields.items():
-                    _append(group[name], field, values)
-
-
-def _append(group: h5py.Group, name: str, values: Array) -> None:
-    if values.dtype.kind in "mM":
-        raise TypeError(f"column {name!r} has type {values.dtype}")
-    if name not in group:
-        dtype = h5py.string_dtype() if values.dtype == object else values.dtype
-        row = values.shape[1:]
-        block = np.clip(2**18 // row_bytes(values.dtype, values.shape), 1, max(1024, len(values)))
-        group.create_dataset(name, (0, *row), dtype, maxshape=(None, *row), chunks=(block, *row))
-    array = group[name]
-    array.resize(len(array) + len(values), axis=0)
-    array[len(array) - len(values) :] = values
+                values = (to_ragged if is_list(column.type) else to_numpy)(name, column)
+                arrays = values.fields.values() if isinstance(values, Ragged) else [values]
+                if any(array.dtype.kind in "mM" for array in arrays):
+                    raise TypeError(f"column {name!r} has type {column.type}")
+                append(group, name, values)
