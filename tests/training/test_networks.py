@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from disco_fever import evaluate, load_model
+from disco_fever import InputError, evaluate, load_model
 from disco_fever.columns import Ragged
 from disco_fever.taggers.cnn import CNN
 from disco_fever.taggers.particles import Particles
@@ -84,18 +84,28 @@ def test_images_expand_from_their_sparse_form(device):
     assert images.sum((1, 2, 3)).tolist() == [3, 0, 3]
 
 
-def test_particles_ignore_padding_position_and_mirroring():
+def test_particles_ignore_order_padding_position_and_mirroring():
     rng = np.random.default_rng(0)
-    pt = np.sort(rng.exponential(10, (5, 9)))[:, ::-1].ravel()
+    pt = rng.exponential(10, 45)
     eta, phi = rng.normal(0, 0.2, (2, 45))
 
-    def score(length, eta, phi):
+    def score(length, pt, eta, phi):
         torch.manual_seed(0)
         network = Particles(["constituents", "mass"], False, length, 8, 1, [80], [20])
         fields = {"pt": pt, "eta": eta, "phi": (phi + np.pi) % (2 * np.pi) - np.pi}
         jets = {"constituents": Ragged.from_counts(np.full(5, 9), fields), "mass": np.full(5, 80)}
         return network.predict(jets).detach()
 
-    plain = score(9, eta, phi)
+    plain = score(9, pt, eta, phi)
     assert plain.std() > 1e-4
-    torch.testing.assert_close(score(20, 1.5 - eta, phi + np.pi), plain, atol=1e-5, rtol=0)
+    torch.testing.assert_close(score(20, pt, 1.5 - eta, phi + np.pi), plain, atol=1e-5, rtol=0)
+    backwards = score(6, pt[::-1], eta[::-1], phi[::-1]).flip(0)
+    torch.testing.assert_close(backwards, score(6, pt, eta, phi), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(("counts", "pt"), [([2, 0], [1, 2]), ([1, 1], [1, 0])])
+def test_particles_refuse_a_jet_with_no_momentum(counts, pt):
+    fields = dict.fromkeys(["pt", "eta", "phi"], np.array(pt))
+    jets = {"constituents": Ragged.from_counts(np.array(counts), fields), "mass": np.ones(2)}
+    with pytest.raises(InputError, match="positive pt"):
+        Particles(["constituents", "mass"], False, 4, 8, 1, [80], [20]).predict(jets)

@@ -11,7 +11,6 @@ from disco_fever.errors import InputError
 from disco_fever.io.formats.base import is_list, to_ragged
 from disco_fever.io.tables import Location, Table, write_table
 from disco_fever.io.values import numbers, require_finite
-from disco_fever.training.export import ragged_inputs
 from disco_fever.training.model import Model
 
 
@@ -82,8 +81,8 @@ def _score(model: Model, table: Table, chunk: pa.Table, start: int) -> Array:
     columns: dict[str, Any] = {}
     for name in model.inputs:
         column = chunk[name].combine_chunks()
-        if name in ragged_inputs(model):
-            columns[name] = _records(table, name, column)
+        if name in model.ragged:
+            columns[name] = _records(table, name, column, model.tagger.fields)
             continue
         columns[name] = numbers(table, name, column, start)
         if not np.isfinite(columns[name]).all():
@@ -91,14 +90,17 @@ def _score(model: Model, table: Table, chunk: pa.Table, start: int) -> Array:
             require_finite(table, name, (numbers(table, name, part) for part in whole))
     try:
         return model.score(columns)
-    except KeyError as error:
-        raise InputError(f"{table}: column {model.inputs[0]!r} has no field {error}") from error
+    except InputError as error:
+        raise InputError(f"{table}: {error}") from error
 
 
-def _records(table: Table, name: str, column: pa.Array) -> Ragged:
+def _records(table: Table, name: str, column: pa.Array, fields: Sequence[str]) -> Ragged:
     if not is_list(column.type) or column.null_count:
         raise InputError(f"{table}: column {name!r} must hold a list of records in every row")
     ragged = to_ragged(name, column)
-    if not all(np.isfinite(values).all() for values in ragged.fields.values()):
-        raise InputError(f"{table}: column {name!r} has NaN or infinite values")
+    for field in fields:
+        if field not in ragged.fields:
+            raise InputError(f"{table}: column {name!r} has no field {field!r}")
+        if not np.isfinite(ragged.fields[field]).all():
+            raise InputError(f"{table}: column {name!r} has NaN or infinite values of {field!r}")
     return ragged

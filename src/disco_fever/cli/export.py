@@ -16,4 +16,7 @@ def run(options: Namespace) -> None:
     difference = export_onnx(model, options.out, double=options.double)
     kind = "float64" if options.double else "float32"
     print(f"Wrote {options.out}; onnxruntime gives the model's scores to {difference:.1g}.")
-    print(f"`inputs` is a {kind} matrix of the raw columns {', '.join(model.inputs)}.")
+    print(f"`inputs` is a {kind} matrix of the raw columns {', '.join(model.flat)}.")
+    for name in model.ragged:
+        fields = ", ".join(model.tagger.fields)
+        print(f"`{name}` is float32, shaped (rows, entries, fields), zero-padded: {fields}.")

@@ -20,7 +20,8 @@ SIDE = 40
 class CNN(Network):
     """Two pairs of 4 x 4 convolutions, each followed by pooling, then three dense layers."""
 
-    cpu_chunk = 128
+    fields = ("pixel", "pt")
+    cpu_chunk = 32
 
     def __init__(self, inputs: Sequence[str]) -> None:
         super().__init__(inputs)
@@ -41,7 +42,7 @@ class CNN(Network):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def encode(self, columns: Columns, device: torch.device) -> Rows:
-        sparse = PaddedRows(columns[self.inputs[0]], ["pixel", "pt"], device)
+        sparse = PaddedRows(columns[self.inputs[0]], self.fields, device)
 
         def images(rows: Tensor) -> Tensor:
             pixel, pt = sparse(rows, sparse.longest).unbind(2)

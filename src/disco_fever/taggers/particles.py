@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from disco_fever.columns import Columns
+from disco_fever.errors import InputError
 from disco_fever.training.fit import fit_network
 from disco_fever.training.job import Fit, Job
 from disco_fever.training.model import matrix
@@ -23,8 +24,8 @@ _IDENTITY_FEATURES = 4
 class Particles(Network):
     """The first input is the constituents; the others are columns that describe the whole jet.
 
-    It reads the `length` hardest constituents: their pT and direction and, with `identity`,
-    their charge and object type.
+    It reads the `length` hardest constituents, in any order: their pT and direction and, with
+    `identity`, their charge and object type.
     """
 
     def __init__(
@@ -46,7 +47,8 @@ class Particles(Network):
             centre=centre,
             width=width,
         )
-        self.identity, self.length, self.scaling = identity, length, Scaling(centre, width)
+        self.fields = ["pt", "eta", "phi", *(["charge", "kind"] if identity else [])]
+        self.length, self.scaling = length, Scaling(centre, width)
         self.embed = _mlp(_KINEMATIC_FEATURES + identity * _IDENTITY_FEATURES, features, features)
         self.blocks = nn.ModuleList(
             _mlp(features * (2 + len(_RANGES)), 2 * features, features) for _ in range(blocks)
@@ -60,15 +62,23 @@ class Particles(Network):
                 nn.init.kaiming_normal_(layer.weight)
 
     def encode(self, columns: Columns, device: torch.device) -> Rows:
-        fields = ["pt", "eta", "phi", *(["charge", "kind"] if self.identity else [])]
         constituents = columns[self.inputs[0]]
-        padded = PaddedRows(constituents, fields, device)
-        count = torch.from_numpy(constituents.counts[:, None] / 40).log().float()
-        jet = torch.cat([self.scaling(matrix(columns, self.inputs[1:])), 2 * count], 1).to(device)
-        return lambda rows: (padded(rows, self.length), jet[rows])
+        if not constituents.counts.all() or (constituents.fields["pt"] <= 0).any():
+            raise InputError(f"each jet needs {self.inputs[0]}, and each of those a positive pt")
+        padded = PaddedRows(constituents, self.fields, device)
+        jet = self.scaling(matrix(columns, self.inputs[1:])).to(device)
+        return lambda rows: (padded(rows, max(padded.longest, self.length)), jet[rows])
+
+    def forward(self, x: Tensor, constituents: Tensor) -> Tensor:
+        padded = nn.functional.pad(constituents, (0, 0, 0, self.length))
+        return self.logits((padded, self.scaling(x)))[0].double().sigmoid()
 
     def logits(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         constituents, jet = batch
+        pt = constituents[:, :, 0]
+        jet = torch.cat([jet, 2 * ((pt > 0).sum(1, keepdim=True) / 40).log()], 1)
+        hardest = pt.sort(descending=True).indices[:, : self.length, None]
+        constituents = constituents.gather(1, hardest.expand(-1, -1, len(self.fields)))
         with torch.autocast(jet.device.type, enabled=False):
             described, messages, pools = _describe(constituents)
         jet = self.jet(jet)

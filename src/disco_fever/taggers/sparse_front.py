@@ -31,10 +31,20 @@ def sparse_front(images: Tensor, first: nn.Conv2d, second: nn.Conv2d) -> Tensor:
     idle = first.bias.relu()
     lit = nn.functional.linear(torch.from_numpy(patches), first.weight.flatten(1), first.bias)
     change = lit.relu_() - idle.to(lit.dtype)
-    responses = change @ second.weight.flip(2, 3).permute(1, 2, 3, 0).flatten(1)
+    responses = _times(change, second.weight.flip(2, 3).permute(1, 2, 3, 0).flatten(1))
     empty = second(idle.expand(1, side, side, -1).permute(0, 3, 1, 2))[0].permute(1, 2, 0)
     pooled: Tensor = _AddAndPool.apply(responses, empty, starts, sites)
     return pooled.permute(0, 3, 1, 2)
+
+
+def _times(rows: Tensor, matrix: Tensor) -> Tensor:
+    """``rows @ matrix``. In float32, torch's convolution is much the faster on AMD processors."""
+    if rows.dtype != torch.float32:
+        return rows @ matrix
+    # With fewer than 16 images, torch would go back to the matrix product.
+    images = rows.view(16, -1, 1, rows.shape[1]).permute(0, 3, 1, 2)
+    product = nn.functional.conv2d(images, matrix.T[:, :, None, None])
+    return product.permute(0, 2, 3, 1).reshape(len(rows), -1)
 
 
 class _AddAndPool(torch.autograd.Function):

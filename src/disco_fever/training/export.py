@@ -4,23 +4,20 @@ import json
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from disco_fever import __version__
+from disco_fever.columns import Array, Columns, Ragged
 from disco_fever.errors import InputError
 from disco_fever.io.atomic import atomic
-from disco_fever.training.model import Model, Tagger
+from disco_fever.training.model import Model
 
 _OPSET = 18
-_PROBE_ROWS = 4096
-
-
-def ragged_inputs(model: Model) -> list[str]:
-    """The columns of which a model reads several values a row."""
-    return [] if type(model.tagger).predict is Tagger.predict else model.inputs[:1]
+_PROBE_ROWS, _PROBE_ENTRIES = 1024, 20
 
 
 class _AtPrecision(nn.Module):
@@ -28,16 +25,17 @@ class _AtPrecision(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        score: Tensor = self.model(inputs.double())
+    def forward(self, inputs: Tensor, padded: Tensor | None = None) -> Tensor:
+        score: Tensor = self.model(inputs.double(), *([] if padded is None else [padded]))
         return score.to(inputs.dtype)
 
 
 def export_onnx(model: Model, path: str | Path, *, double: bool = False) -> float:
-    """Write a graph from ``inputs``, of shape (rows, len(model.inputs)), to ``score``.
+    """Write a graph from ``inputs``, of shape (rows, len(model.flat)), to ``score``.
 
-    Both are float32, or float64 if `double`. The file is kept only if onnxruntime reproduces the
-    model's scores with it; the largest difference is returned.
+    Both are float32, or float64 if `double`. A ragged column is a second input, under its own name.
+    The file is kept only if onnxruntime reproduces the model's scores with it; the largest
+    difference is returned.
     """
     try:
         import onnxruntime
@@ -47,29 +45,28 @@ def export_onnx(model: Model, path: str | Path, *, double: bool = False) -> floa
             f"ONNX export needs {error.name}, of the extra 'onnx': "
             "pip install onnx onnxruntime onnxscript"
         ) from error
-    if ragged := ragged_inputs(model):
-        raise InputError(f"the model reads the jagged column {ragged[0]!r}, so it has no ONNX form")
+    if type(model.tagger).forward is nn.Module.forward:
+        raise InputError(f"a {type(model.tagger).__name__} has no ONNX form")
 
-    # The model's own scales are unknown here, so the rows span many.
-    rng = np.random.default_rng(0)
-    probe = 10 ** rng.uniform(-2, 2.7, (_PROBE_ROWS, len(model.inputs)))
-    probe = probe.astype(np.float64 if double else np.float32)
+    columns, probe = _probe(model, np.float64 if double else np.float32)
     for chatty in ("torch.onnx", "onnxscript"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             _AtPrecision(model).eval(),
-            (torch.from_numpy(probe[:7]),),
-            input_names=["inputs"],
+            tuple(torch.from_numpy(array[:7]) for array in probe.values()),
+            input_names=list(probe),
             output_names=["score"],
-            dynamic_shapes=[{0: "rows"}],
+            dynamic_shapes=[{0: "rows"}, *[{0: "rows", 1: "entries"} for _ in model.ragged]],
             opset_version=_OPSET,
             dynamo=True,
             verbose=False,
         )
     assert program is not None
     graph = program.model_proto
-    graph.metadata_props.add(key="inputs", value=json.dumps(model.inputs))
+    graph.metadata_props.add(key="inputs", value=json.dumps(model.flat))
+    for name in model.ragged:
+        graph.metadata_props.add(key=name, value=json.dumps(model.tagger.fields))
     graph.metadata_props.add(key="disco_fever_version", value=__version__)
     for node in graph.graph.node:
         # These hold stack traces, with the paths of the machine that made the file.
@@ -77,11 +74,25 @@ def export_onnx(model: Model, path: str | Path, *, double: bool = False) -> floa
     content = graph.SerializeToString()
 
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    (scores,) = session.run(None, {"inputs": probe})
-    expected = model.score(dict(zip(model.inputs, probe.T, strict=True)))
+    (scores,) = session.run(None, probe)
+    expected = model.score(columns)
     difference = float(np.abs(scores - expected).max())
     if not np.allclose(scores, expected, rtol=1e-5, atol=1e-3):
         raise InputError(f"onnxruntime's scores differ from the model's by up to {difference:.2g}")
     with atomic(path) as draft:
         draft.write_bytes(content)
     return difference
+
+
+def _probe(model: Model, dtype: type) -> tuple[Columns, dict[str, Array]]:
+    """Random rows, as columns and as the graph's inputs. They span many scales."""
+    rng = np.random.default_rng(0)
+    flat: Array = (10 ** rng.uniform(-2, 2.7, (_PROBE_ROWS, len(model.flat)))).astype(dtype)
+    columns: dict[str, Any] = dict(zip(model.flat, flat.T, strict=True))
+    inputs = {"inputs": flat}
+    for name in model.ragged:
+        fields = model.tagger.fields
+        inputs[name] = rng.uniform(0.01, 1, (_PROBE_ROWS, _PROBE_ENTRIES, len(fields))).astype("f4")
+        entries = dict(zip(fields, inputs[name].reshape(-1, len(fields)).T, strict=True))
+        columns[name] = Ragged.from_counts(np.full(_PROBE_ROWS, _PROBE_ENTRIES), entries)
+    return columns, inputs

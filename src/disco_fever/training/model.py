@@ -29,7 +29,13 @@ class Part(nn.Module):
 
 
 class Tagger(Part):
-    """``forward(x)`` maps the `matrix` of its inputs to float64 scores, high for signal."""
+    """``forward(x)`` maps the `matrix` of its inputs to float64 scores, high for signal.
+
+    If it has `fields`, its first input is ragged. That is then left out of x, and follows it with
+    the shape (rows, entries, fields), padded with zeros.
+    """
+
+    fields: Sequence[str] = ()
 
     def predict(self, columns: Columns) -> Tensor:
         """Scores on the CPU. Taggers that read ragged columns override this."""
@@ -50,15 +56,18 @@ class Model(nn.Module):
         self.correction = correction
         #: The columns that the model reads.
         self.inputs = list(dict.fromkeys(tagger.inputs + (correction.inputs if correction else [])))
+        #: The column with several values a row, if there is one, and the others.
+        self.ragged = self.inputs[:1] if tagger.fields else []
+        self.flat = self.inputs[len(self.ragged) :]
         self.eval()
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Scores from the `matrix` of `inputs`, for models that read no ragged column."""
+    def forward(self, x: Tensor, *padded: Tensor) -> Tensor:
+        """Scores from the `matrix` of the `flat` columns, and any ragged one as `Tagger` says."""
 
         def inputs_of(part: Part) -> Tensor:
-            return x[:, [self.inputs.index(name) for name in part.inputs]]
+            return x[:, [self.flat.index(name) for name in part.inputs if name in self.flat]]
 
-        score: Tensor = self.tagger(inputs_of(self.tagger))
+        score: Tensor = self.tagger(inputs_of(self.tagger), *padded)
         return self.correction(score, inputs_of(self.correction)) if self.correction else score
 
     @torch.no_grad()

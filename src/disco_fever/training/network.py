@@ -22,7 +22,7 @@ class Network(Tagger):
     #: Whether several strengths can be trained at once, as `training.stack` describes.
     stackable: ClassVar[bool] = False
     #: The rows whose activations fit the CPU's cache, and a small GPU's memory.
-    cpu_chunk: ClassVar[int] = 256
+    cpu_chunk: ClassVar[int] = 128
     gpu_chunk: ClassVar[int] = 4096
 
     def encode(self, columns: Columns, device: torch.device) -> Rows:
