@@ -8,7 +8,7 @@ from disco_fever.errors import InputError
 from disco_fever.study.config import load_config
 from disco_fever.study.plan import Plan
 from tests.workflow.project import ROOT
-from workflow.scripts.machine import pinned_versions
+from workflow.scripts.environments import pinned_versions
 
 
 def nested(key, value):

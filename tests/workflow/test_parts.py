@@ -9,7 +9,7 @@ from disco_fever.errors import InputError
 from disco_fever.study.fingerprint import card_digest, script_digest
 from disco_fever.study.results import working_points
 from tests.workflow.project import ROOT, Project
-from workflow.scripts import machine
+from workflow.scripts import environments, folder, gpus
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_the_working_point_is_chosen_on_validation_data(target, ceiling, chosen)
 
 
 def test_a_second_run_is_refused_until_the_first_is_killed(tmp_path):
-    code = "import sys, pathlib; from workflow.scripts.machine import lock;"
+    code = "import sys, pathlib; from workflow.scripts.folder import lock;"
     code += "lock(pathlib.Path(sys.argv[1])); print(flush=True); input()"
     environment = {**os.environ, "PYTHONPATH": f"{ROOT}/src:{ROOT}"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -62,17 +62,17 @@ def test_a_second_run_is_refused_until_the_first_is_killed(tmp_path):
     ) as first:
         first.stdout.readline()
         with pytest.raises(InputError, match="another run"):
-            machine.lock(tmp_path)
+            folder.lock(tmp_path)
         first.kill()
-    machine.lock(tmp_path)
+    folder.lock(tmp_path)
 
 
 def test_jobs_get_different_cards(two_cards, tmp_path, monkeypatch):
-    cards = machine.gpu_cards()
-    assert [machine.claim_card(cards, tmp_path) for _ in cards] == ["GPU-a", "GPU-b"]
+    cards = gpus.gpu_cards()
+    assert [gpus.claim_card(cards, tmp_path) for _ in cards] == ["GPU-a", "GPU-b"]
     for visible, usable in [("1", ["1"]), ("", []), ("-1", [])]:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-        assert machine.gpu_cards() == usable
+        assert gpus.gpu_cards() == usable
 
 
 @pytest.mark.parametrize(("visible", "gpu"), [("0,1", 1), ("", 0)])
@@ -87,4 +87,4 @@ def test_only_a_machine_with_cards_asks_for_cuda(two_cards, tmp_path, visible, g
 def test_a_package_has_one_version_in_all_environments():
     lines = {line for path in ROOT.glob("envs/*.yaml") for line in path.read_text().splitlines()}
     pins = [line.strip(" -") for line in lines if line.startswith("  ") and "pip:" not in line]
-    assert len(pins) == len(machine.pinned_versions(ROOT / "envs"))
+    assert len(pins) == len(environments.pinned_versions(ROOT / "envs"))

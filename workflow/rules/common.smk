@@ -15,7 +15,7 @@ from disco_fever.simulation.seeds import stream_seed
 from disco_fever.study.config import ROLES, SPLITS, load_config
 from disco_fever.study.fingerprint import digest, file_digest, script_digest, source_digest
 from disco_fever.study.plan import Plan
-from workflow.scripts import machine
+from workflow.scripts import environments, folder, gpus
 
 
 def stop(problem):
@@ -28,12 +28,12 @@ try:
 except InputError as error:
     stop(error)
 
-plan = Plan(config, machine.pinned_versions(ROOT / "envs"))
+plan = Plan(config, environments.pinned_versions(ROOT / "envs"))
 SCALE, TARGET = config["scale"], config["target_inv_jsd"]
 OUT = f"results/{SCALE}-authors" if plan.public else f"results/{SCALE}"
 
 deployment = workflow.deployment_settings
-deployment.conda_prefix = machine.without_spaces(deployment.conda_prefix)
+deployment.conda_prefix = environments.without_spaces(deployment.conda_prefix)
 
 # The log gets everything. Progress and errors, on standard error, also reach the terminal.
 CALL = (
@@ -66,12 +66,12 @@ def code(script, *modules):
 def start():
     """Runs before the first job, and not in a dry run."""
     try:
-        machine.lock(Path("results"))
+        folder.lock(Path("results"))
     except InputError as error:
         stop(error)
-    machine.remove_drafts(Path("results"))
-    machine.remove_spent_scratch(Path(SHARDS))
-    machine.remove_stale_links(Path("results"), LINKS.values())
+    folder.remove_drafts(Path("results"))
+    folder.remove_spent_scratch(Path(SHARDS))
+    folder.remove_stale_links(Path("results"), LINKS.values())
     # Compute nodes may have no home folder to write to.
     os.environ.update(XDG_CACHE_HOME=str(Path(".snakemake", "cache").absolute()))
 

@@ -23,4 +23,4 @@ rule link:
     localrule: True
     priority: 4
     run:
-        machine.link(Path(output[0]), Path(input.target))
+        folder.link(Path(output[0]), Path(input.target))

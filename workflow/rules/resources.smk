@@ -47,11 +47,11 @@ requested = workflow.resource_settings.overwrite_resources.get("train_network", 
 if "gpu" in requested:
     CARDS, GPUS = [], int(requested["gpu"].value)
 else:
-    CARDS = machine.gpu_cards()
+    CARDS = gpus.gpu_cards()
     GPUS = min(1, len(CARDS))
     if CARDS and "gpu" not in workflow.global_resources:
         workflow.register_resource("gpu", len(CARDS))
 
 NETWORK_ENV = ROOT / "envs" / "analysis.yaml"
 if GPUS:
-    NETWORK_ENV = machine.with_cuda(NETWORK_ENV, Path.cwd() / ".snakemake/analysis-cuda.yaml")
+    NETWORK_ENV = environments.with_cuda(NETWORK_ENV, Path.cwd() / ".snakemake/analysis-cuda.yaml")

@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(ROOT / "src"), str(ROOT)]
 
 from disco_fever.errors import InputError  # noqa: E402
-from workflow.scripts.machine import private_caches  # noqa: E402
+from workflow.scripts.caches import private_caches  # noqa: E402
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from workflow.scripts.machine import claim_card
+from workflow.scripts.gpus import claim_card
 
 
 def train_network(cards: list[str], **settings: Any) -> None:

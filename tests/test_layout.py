@@ -1,0 +1,20 @@
+"""Imports run one way, in the order of the table in docs/architecture.md."""
+
+import re
+from pathlib import Path
+
+from disco_fever.study.fingerprint import imports
+
+ROOT = Path(__file__).parents[1]
+SOURCES = ROOT / "src" / "disco_fever"
+
+
+def test_each_part_imports_only_from_its_own_row_and_those_above():
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (`[^|]*)\|", page, re.M)
+    rank = {part: row for row, cell in enumerate(rows) for part in re.findall(r"\w+", cell)}
+    paths = [path.relative_to(SOURCES).with_suffix("") for path in SOURCES.rglob("[!_]*.py")]
+    assert {path.parts[0] for path in paths} == rank.keys()
+    for path in paths:
+        for module in imports(".".join(path.parts)):
+            assert rank[module.split(".")[0]] <= rank[path.parts[0]], f"{path} imports {module}"

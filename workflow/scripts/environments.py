@@ -1,0 +1,33 @@
+"""The conda environments: their versions, their place, and the variant for a GPU."""
+
+import os
+import re
+from pathlib import Path
+
+from disco_fever.io.atomic import atomic
+
+CUDA = "12.9"
+
+
+def pinned_versions(envs: Path) -> dict[str, str]:
+    text = "".join(path.read_text(encoding="utf-8") for path in envs.glob("*.yaml"))
+    return dict(re.findall(r"- ([\w-]+)==?([\w.]+)", text))
+
+
+def without_spaces(prefix: str | Path | None) -> str | Path:
+    """Where environments go. Conda and ROOT cannot live under a path with a space."""
+    prefix = prefix or ".snakemake/conda"
+    if not re.search(r"\s", str(Path(prefix).absolute())):
+        return prefix
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "disco-fever", "rules")
+
+
+def with_cuda(env: Path, copy: Path) -> Path:
+    """Copy an environment file, with torch's CUDA build in place of the CPU one."""
+    text = re.sub(r"(pytorch=[\w.]+)=cpu\*", r"\1=cuda12*", env.read_text(encoding="utf-8"))
+    if not copy.exists() or copy.read_text(encoding="utf-8") != text:
+        with atomic(copy) as draft:
+            draft.write_text(text, encoding="utf-8")
+    # The login node that builds the environment may have no GPU of its own.
+    os.environ.setdefault("CONDA_OVERRIDE_CUDA", CUDA)
+    return copy
