@@ -88,5 +88,7 @@ methods:
   uboost: {rejection: 0.92, neighbours: 50}
   planing: {bins: 50, bounds: [50, 300]}
   adversary: {condition: [pt], components: 20}
-  disco: {unbiased: false}
-  quantile: {pool: true}
+  # The epoch is chosen as in the authors' code: without the flat-pT weights, in large batches.
+  disco: {unbiased: false, val_weighted: false, val_batch_size: 10000}
+  # Given pT, the flat-pT weights would only add noise.
+  quantile: {condition: [mass, pt], pool: true, weighted: false}

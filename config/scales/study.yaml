@@ -19,8 +19,8 @@ taggers:
   bdt: {trees: 500}
   dnn: {epochs: 200, batch_size: 2048, learning_rate: 1.0e-4}
   cnn: {epochs: 10, batch_size: 1024, learning_rate: 1.0e-3, decay: 0.85}
-  dnn_mass: {epochs: 60, batch_size: 1024, learning_rate: 2.0e-3, decay: 0.95}
-  particles: &particles {epochs: 20, batch_size: 512, learning_rate: 2.0e-3, decay: 0.87}
+  dnn_mass: {epochs: 40, batch_size: 1024, learning_rate: 4.0e-3, decay: 0.88}
+  particles: &particles {epochs: 20, batch_size: 512, learning_rate: 4.0e-3, decay: 0.83}
   particles_p4: *particles
 
 scans:
@@ -34,7 +34,8 @@ scans:
       none: {}
       planing: {}
       adversary:
-        strengths: [1, 3, 10, 30, 100, 300]
+        strengths: [3, 10, 30, 100, 300]
+        seeds: 3
         options:
           batch_size: 2048
           classifier: {epochs: 30, learning_rate: 3.0e-3, decay: 0.92}
@@ -45,7 +46,7 @@ scans:
             decay: 0.95
             adversary_learning_rate: 3.0e-3
             adversary_decay: 0.97
-      disco: {strengths: [0, 10, 20, 30, 50, 70, 100, 140, 220, 400, 600], seeds: 3}
+      disco: {strengths: [0, 10, 30, 60, 100, 180, 220, 260, 300, 400], seeds: 3}
     cnn:
       none: {}
       planing: {}
@@ -66,7 +67,7 @@ scans:
     particles:
       none: {}
       disco: {strengths: [30, 100], tagger: {batch_size: 2048}, options: {warm_up: 3}}
-      quantile: {}
+      quantile: {pretrained: true}
     particles_p4: {quantile: {}}
   top:
     cnn:

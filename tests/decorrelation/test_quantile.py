@@ -5,9 +5,12 @@ import pytest
 from scipy.special import expit
 from scipy.stats import norm
 
+from disco_fever.decorrelation.conditional import as_if_unseen
 from disco_fever.errors import InputError
 from disco_fever.stats.metrics import evaluate
+from disco_fever.taggers.variable import Variable
 from disco_fever.training.job import Job, Sample
+from disco_fever.training.model import Model
 
 SCORE = {"kind": "variable", "inputs": ["score"]}
 
@@ -113,7 +116,7 @@ def test_two_variables_saved_and_exported(fitting, unseen, assert_survives_savin
 
     model = fit_map(with_score(fitting[:40_000], score), condition=["mass", "pt"])
     assert_true_quantiles(model, with_score(unseen, score), 0.015)
-    model.tagger.inputs[0] = model.inputs[0] = "drift"
+    model = Model(Variable(["drift"]), model.correction)
     assert_survives_saving(model)
     assert_exports(model)
 
@@ -126,6 +129,25 @@ def test_an_overtrained_tagger_is_mapped_by_rows_it_has_not_seen(pool, toy_job, 
     assert judge(fit.model)["inv_jsd50"] > 200
     kept = np.mean(fit.model.score(unseen[~unseen.signal].columns) > 0.9)
     assert kept == pytest.approx(0.1, abs=0.006)
+
+
+def test_training_rows_are_moved_to_the_unseen_rows_spread():
+    true = np.random.default_rng(0).normal(size=200_000)
+    true[::100] = -999
+    seen = np.arange(len(true)) >= 80_000
+    z = true - 0.3 * expit(true) * seen
+    moved = as_if_unseen(z, np.ones(len(z)), 80_000)
+    np.testing.assert_array_equal(moved[~seen | (true == -999)], true[~seen | (true == -999)])
+    assert np.abs(moved - true)[seen].mean() < 0.02
+
+
+def test_weights_can_be_left_to_the_tagger(fitting, unseen):
+    sample = with_score(fitting[:20_000], sculpted)
+    plain = fit_map(sample)
+    tilted = replace(sample, weight=np.exp(sample.columns["clean"] / 2))
+    rows = with_score(unseen[:1000], sculpted).columns
+    np.testing.assert_array_equal(fit_map(tilted, weighted=False).score(rows), plain.score(rows))
+    assert fit_map(tilted).score(rows).mean() < plain.score(rows).mean() - 0.05
 
 
 @pytest.mark.parametrize(

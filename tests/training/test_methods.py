@@ -1,5 +1,7 @@
 """Each way of training a network removes a mass dependence that the plain network has."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -64,6 +66,19 @@ def test_a_penalty_goes_on_from_a_pretrained_network(toy_job, test_set, method, 
     (fit,) = toy_job(slow, strengths=[1], pretrained=plain.model).fit(method, **options)
     assert 0 < np.abs(fit.model.score(test_set.columns) - before).mean() < 0.01
     assert np.array_equal(plain.model.score(test_set.columns), before)
+
+
+def test_disco_can_validate_without_weights_and_in_larger_batches(toy_job):
+    def curves(job, **options):
+        return next(job.fit("disco", **options)).history
+
+    job = toy_job({**DNN, "epochs": 2}, strengths=[300])
+    tilted = replace(job, val=replace(job.val, weight=job.val.columns["mass"]))
+    plain = curves(job)
+    assert curves(tilted, val_weighted=False) == plain != curves(tilted)
+    large = curves(job, val_batch_size=10_000)
+    assert large["train_loss"] == plain["train_loss"]
+    assert large["val_penalty"][-1] < plain["val_penalty"][-1], "the estimator's bias is smaller"
 
 
 def test_disco_protects_several_variables(toy_job, test_set, device):

@@ -132,7 +132,10 @@ $defs:
       identity: *flag
       unbiased: *flag
       warm_up: {type: integer, minimum: 0}
+      val_weighted: *flag
+      val_batch_size: {type: [integer, "null"], minimum: 2}
       pool: *flag
+      weighted: *flag
       epochs: *count
       batch_size: {type: integer, minimum: 2}
       learning_rate: *positive

@@ -1,6 +1,7 @@
 """DisCo: add the background's squared distance correlation to the loss."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
@@ -34,14 +35,25 @@ class DisCo(Penalty):
         return strength * value, value
 
 
-def fit(job: Job, *, unbiased: bool = False, warm_up: int = 0) -> Iterator[Fit]:
+def fit(
+    job: Job,
+    *,
+    unbiased: bool = False,
+    warm_up: int = 0,
+    val_weighted: bool = True,
+    val_batch_size: int | None = None,
+) -> Iterator[Fit]:
     """`warm_up` adds so many first epochs without the penalty. The paper has none.
 
     In a short training at a high rate, a strong penalty on an untrained network settles on a
-    score that is flat because it has learnt nothing.
+    score that is flat because it has learnt nothing. The last two options say how the validation
+    loss, which chooses the epoch, is taken.
     """
+    if not val_weighted:
+        job = replace(job, val=job.val.unweighted())
     steps = {key: job.tagger[key] for key in ("batch_size", "learning_rate") if key in job.tagger}
     return job.fit_tagger(
         make_penalty=lambda: DisCo(job.train, job.protect, unbiased),
         warm_up=[Phase(warm_up, penalised=False, **steps)] if warm_up else [],
+        val_batch_size=val_batch_size,
     )

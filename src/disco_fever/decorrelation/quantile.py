@@ -5,29 +5,23 @@ its location and scale, and two that each correct the shape that is left.
 """
 
 from collections.abc import Iterator, Sequence
-from statistics import NormalDist
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from disco_fever.columns import Array
+from disco_fever.decorrelation.conditional import as_if_unseen, fit_bands, standardise
 from disco_fever.decorrelation.interpolation import Corners, Grid, blend, locate
 from disco_fever.decorrelation.posthoc import corrected
 from disco_fever.decorrelation.smoothing import Smoother, make_grid
 from disco_fever.errors import InputError
-from disco_fever.stats.binning import classes, effective_size, finite_column, weighted_quantile
+from disco_fever.stats.binning import classes, effective_size, finite_column
 from disco_fever.training.job import Fit, Job
 from disco_fever.training.model import Correction, Model, matrix
 
 _MIN_ROWS = 50
 _MIN_SCORES = 20
-#: The most edges between the bands of score whose probabilities are modelled.
-_EDGES = 31
-#: The number of ways in which the shape may change with the protected variables.
-_MODES = 12
-_SCALE_STEPS = 12
-_SHAPE_STEPS = 4
 
 
 def _soft_log(x: Tensor) -> Tensor:
@@ -89,12 +83,15 @@ def _open_up(score: Tensor, ends: Tensor) -> Tensor:
     return _soft_log((score[:, None] - ends[:, 0]) / ends[:, 1]).sum(dim=1)
 
 
-def fit(job: Job, *, condition: Sequence[str] | None = None, pool: bool = False) -> Iterator[Fit]:
+def fit(
+    job: Job, *, condition: Sequence[str] | None = None, pool: bool = False, weighted: bool = True
+) -> Iterator[Fit]:
     """Fit the map given `condition`, by default the protected columns.
 
     It is fitted on the validation background, and on all background if the tagger is a column.
     With `pool`, the training background joins in all but the last step, so that the map is less
-    noisy while rows that the tagger has not seen still have the last word.
+    noisy while rows that the tagger has not seen still have the last word. Without `weighted`, the
+    rows' weights serve only to train the tagger.
     """
     inputs = list(condition or job.protect)
     if len(inputs) not in (1, 2):
@@ -104,22 +101,22 @@ def fit(job: Job, *, condition: Sequence[str] | None = None, pool: bool = False)
     def fit_quantiles(plain: Model) -> QuantileMap:
         parts = []
         for sample in [job.val, job.train] if pool or untrained else [job.val]:
-            signal, weight = classes(sample.signal, sample.weight)
+            signal, weight = classes(sample.signal, sample.weight if weighted else None)
             score = finite_column("the score", plain.score(sample.columns), len(signal))
             parts.append(
                 [a[~signal] for a in (score, matrix(sample.columns, inputs).numpy(), weight)]
             )
         score, x, weight = map(np.concatenate, zip(*parts, strict=True))
-        unseen = slice(None if untrained else len(parts[0][0]))
-        return _fit_map(inputs, score, x, weight, unseen)
+        return _fit_map(inputs, score, x, weight, len(score if untrained else parts[0][0]))
 
     return corrected(job, inputs, fit_quantiles)
 
 
 def _fit_map(
-    inputs: Sequence[str], score: Array, x: Array, weight: Array, unseen: slice
+    inputs: Sequence[str], score: Array, x: Array, weight: Array, unseen: int
 ) -> QuantileMap:
-    if (size := effective_size(weight[unseen])) < _MIN_ROWS:
+    """The tagger was trained on all but the first `unseen` rows."""
+    if (size := effective_size(weight[:unseen])) < _MIN_ROWS:
         raise InputError(
             f"the quantile map needs {_MIN_ROWS} effective background rows that the tagger was "
             f"not trained on, but has {size:.0f}"
@@ -135,12 +132,13 @@ def _fit_map(
     smoother = Smoother(grid, x)
     ends = _find_ends(score)
     z = _open_up(torch.from_numpy(score), ends).numpy()
-    location, log_scale, z = _standardise(smoother, z, weight)
+    location, log_scale, z = standardise(smoother, as_if_unseen(z, weight, unseen), weight)
     draft = _fit_shape(smoother, z, weight)
     z = draft(torch.from_numpy(z), smoother.corners).numpy()
-    if len(x[unseen]) < len(x):
-        smoother = Smoother(grid, x[unseen])
-    final = _fit_shape(smoother, z[unseen], weight[unseen])
+    if unseen < len(x):
+        smoother = Smoother(grid, x[:unseen])
+        smoother.follow(location)
+    final = _fit_shape(smoother, z[:unseen], weight[:unseen])
 
     result = QuantileMap(inputs, grid.shape, len(ends), [len(draft.edges), len(final.edges)])
     result.grid, result.ends, result.shapes = grid, ends, nn.ModuleList([draft, final])
@@ -161,83 +159,8 @@ def _find_ends(score: Array) -> Tensor:
     return torch.from_numpy(np.column_stack([ends, np.full(len(ends), 1e-100)]))
 
 
-def _standardise(smoother: Smoother, z: Array, weight: Array) -> tuple[Array, Array, Array]:
-    """The location and log scale of a logistic distribution, and `z` with them removed.
-
-    That likelihood lets no outlier pull hard. A pile of rows at the lowest or highest value, left
-    by saturation or a placeholder, counts as lying anywhere beyond the other rows.
-    """
-    side = np.zeros(len(z))
-    for sign, extreme in (-1, z.min()), (1, z.max()):
-        side += sign * (z == extreme) * (np.count_nonzero(z == extreme) > 1)
-    piled, others = np.flatnonzero(side), z[side == 0]
-    z, side = z.clip(others.min(), others.max()), side[piled]
-    log_draw = np.log(np.random.default_rng(0).random(len(piled)))
-
-    def standardised() -> Array:
-        pull = (z - smoother.at_rows(location)) / np.exp(smoother.at_rows(log_scale))
-        log_tail = log_draw - np.logaddexp(0, side * pull[piled])
-        pull[piled] = side * (np.log1p(-np.exp(log_tail)) - log_tail)
-        return np.asarray(pull)
-
-    low, median, high = np.quantile(others, [0.02, 0.5, 0.98])
-    start = np.log((high - low) / 4 or others.std())
-    location, log_scale = (np.full(smoother.basis.shape[1], value) for value in (median, start))
-    size, squares = smoother.sizes(weight)
-    rescale = smoother.newton(1.43 * size, 1.43 * squares)
-    for step in range(_SCALE_STEPS):
-        scale = np.exp(smoother.basis @ log_scale)
-        pull = standardised().clip(-8, 8)
-        slope = np.tanh(pull / 2)
-        shift = smoother.newton(size / scale**2 / 3, squares / scale**2 / 3)
-        location = shift(location, smoother.total(weight * slope) / scale)
-        # The scale waits until the location has had time to cross the range of the score.
-        if step >= 2:
-            proposal = rescale(log_scale, smoother.total(weight * (pull * slope - 1)))
-            log_scale = (log_scale + (proposal - log_scale).clip(-1, 1)).clip(min=start - 7)
-    return location, log_scale, standardised()
-
-
 def _fit_shape(smoother: Smoother, z: Array, weight: Array) -> _Shape:
-    """Fit the probabilities of bands of `z`: their logarithms vary as a few smooth modes."""
-    normal = NormalDist()
-    rows = effective_size(weight)
-    reach = -normal.inv_cdf(np.clip(20 / rows, 2e-4, 0.1))
-    levels = [
-        normal.cdf(sigmas) for sigmas in np.linspace(-reach, reach, min(_EDGES, int(rows**0.5)))
-    ]
-    edges = np.unique(weighted_quantile(z, levels, weight))
-    if len(edges) < 2:
-        raise InputError("nearly all of the background has one score, which has no quantiles")
-    counts = np.zeros((len(smoother.basis), len(edges) + 1))
-    np.add.at(counts, (smoother.cell, np.searchsorted(edges, z)), weight)
-    size, squares = smoother.sizes(weight)
-    overall = (counts.sum(axis=0) / weight.sum()).clip(min=1e-6)
-
-    # Cosines across the bands, made orthonormal under the overall probabilities.
-    waves = np.cos(np.outer(np.linspace(0, np.pi, len(overall)), np.arange(_MODES + 1)))
-    root = np.sqrt(overall)[:, None]
-    modes = (np.linalg.qr(root * waves)[0] / root).T[1:]
-    tables = np.zeros((len(modes), smoother.basis.shape[1]))
-    base = np.log(overall)
-
-    def probabilities(amplitudes: Array) -> Array:
-        exponent = base + amplitudes.T @ modes
-        shares = np.exp((exponent - exponent.max(axis=1, keepdims=True)).clip(min=-20))
-        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
-
-    net = counts.sum(axis=1, keepdims=True)
-    for _ in range(_SHAPE_STEPS):
-        for table, mode in zip(tables, modes, strict=True):
-            shares = probabilities(tables @ smoother.basis.T)
-            variance = (shares @ mode**2 - (shares @ mode) ** 2).clip(min=0.1)
-            step = smoother.newton(size * variance, squares * variance)
-            table += (step(table, (counts - net * shares) @ mode) - table).clip(-0.5, 0.5)
-        expected = size @ probabilities(tables @ smoother.basis.T) / size.sum()
-        base += np.log(overall / expected)
-
-    shares = probabilities(tables)
-    below, above = shares.cumsum(axis=1)[:, :-1], shares[:, ::-1].cumsum(axis=1)[:, -2::-1]
-    shape = _Shape(*below.shape)
-    shape.edges, shape.logits = torch.from_numpy(edges), torch.from_numpy(np.log(below / above))
+    edges, logits = fit_bands(smoother, z, weight)
+    shape = _Shape(*logits.shape)
+    shape.edges, shape.logits = torch.from_numpy(edges), torch.from_numpy(logits)
     return shape

@@ -16,6 +16,8 @@ _KNOTS = {1: [64], 2: [32, 4]}
 _CELLS_A_GAP = 3
 #: Penalties to try along the first and the second axis, relative to the information a knot.
 _ALONG, _ACROSS = np.logspace(-2, 7, 19), np.logspace(-1, 3, 3)
+#: A bend softens the penalty over about this many knots, and counts from this share of the mean.
+_BEND_REACH, _LEAST_BEND = 3, 0.003
 
 
 def _place_knots(values: Array, count: int) -> Array:
@@ -35,12 +37,16 @@ def _place_knots(values: Array, count: int) -> Array:
     return np.unique(np.interp(np.linspace(0, lengths[-1], count), lengths, marks))
 
 
+def _bends(knots: Array) -> Array:
+    """The matrix from values at the knots to the bend at each inner one."""
+    gaps = np.diff(knots)[:, None]
+    slopes = np.diff(np.eye(len(knots)), axis=0) / gaps
+    return np.asarray(np.diff(slopes, axis=0) * 2 / (1 / gaps[:-1] + 1 / gaps[1:]))
+
+
 def _roughness(knots: Array, stiffness: Array) -> Array:
     """The quadratic form of squared bends, plus a little for slopes, so the limit is a constant."""
-    steps = np.diff(np.eye(len(knots)), axis=0)
-    gaps = np.diff(knots)[:, None]
-    bends = np.diff(steps / gaps, axis=0) * 2 / (1 / gaps[:-1] + 1 / gaps[1:])
-    terms = np.vstack([bends, steps / (10 * len(knots))])
+    terms = np.vstack([_bends(knots), np.diff(np.eye(len(knots)), axis=0) / (10 * len(knots))])
     return np.asarray(terms.T * np.hstack([stiffness[1:-1], stiffness[1:]]) @ terms)
 
 
@@ -71,13 +77,30 @@ class Smoother:
             np.add.at(self.basis, (self.cell, index.numpy()), weight.numpy() / counts[self.cell])
         population = (counts @ self.basis).reshape(len(axes[0]), -1).sum(axis=1) + 1
         population /= population.mean()
-        others = np.eye(self.basis.shape[1] // len(axes[0]))
+        self._knots = axes[0]
         # The penalty is either even, or gives way where rows are few.
-        self._along = [np.kron(_roughness(axes[0], population**give), others) for give in (0, 1)]
+        self._along = [self._penalty_along(population**give) for give in (0, 1)]
         self._across = [np.zeros_like(self._along[0])]
         if len(axes) == 2:
             form = np.kron(np.eye(len(axes[0])), _roughness(axes[1], np.ones(len(axes[1]))))
             self._across = [penalty * form for penalty in _ACROSS]
+
+    def follow(self, table: Array) -> None:
+        """Also try a penalty that gives way where `table` bends.
+
+        The features of a score's distribution lie where those of its location do, as at a peak.
+        """
+        knots = np.arange(len(self._knots))
+        bends = _bends(self._knots) @ table.reshape(len(knots), -1).mean(axis=1)
+        nearby = np.exp(-(((knots[:, None] - knots[1:-1]) / _BEND_REACH) ** 2) / 2)
+        energy = nearby @ bends**2
+        if energy.any():
+            log_stiffness = -np.log(energy / energy.mean() + _LEAST_BEND)
+            self._along.append(self._penalty_along(np.exp(log_stiffness - log_stiffness.mean())))
+
+    def _penalty_along(self, stiffness: Array) -> Array:
+        others = np.eye(self.basis.shape[1] // len(self._knots))
+        return np.kron(_roughness(self._knots, stiffness), others)
 
     def at_rows(self, table: Array) -> Array:
         return blend(self.corners, torch.from_numpy(table)).numpy()

@@ -35,7 +35,13 @@ class DNN(Network):
         for before, after in pairwise([len(inputs), *hidden]):
             self.layers.extend([stack.Linear(before, after), nn.ReLU(inplace=True)])
         self.layers.insert(2, stack.BatchNorm(hidden[0]))
-        self.layers.append(stack.Linear(hidden[-1], 1))
+        self.layers.append(last := stack.Linear(hidden[-1], 1))
+        # As the paper's authors start: no biases, and two He-normal outputs, here their difference.
+        # With torch's default the first scores are nearly equal, and DisCo's gradient is huge.
+        for layer in self.layers:
+            if isinstance(layer, stack.Linear):
+                nn.init.zeros_(layer.bias)
+        nn.init.normal_(last.weight, std=2 / hidden[-1] ** 0.5)
 
     def encode(self, columns: Columns, device: torch.device) -> Rows:
         x = torch.empty(len(columns[self.inputs[0]]), len(self.inputs), device=device)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from disco_fever.columns import Array, Columns, take
 from disco_fever.training.model import Model
 
@@ -23,6 +25,9 @@ class Sample:
 
     def __getitem__(self, rows: slice | Array) -> "Sample":
         return Sample(take(self.columns, rows), self.signal[rows], self.weight[rows])
+
+    def unweighted(self) -> "Sample":
+        return Sample(self.columns, self.signal, np.ones(len(self)))
 
 
 @dataclass(frozen=True)

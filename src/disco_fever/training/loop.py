@@ -34,6 +34,8 @@ class Phase:
     penalised: bool = True
     #: Keep the last epoch rather than the one of lowest validation loss.
     keep_last: bool = False
+    #: By default that of the training.
+    val_batch_size: int | None = None
 
 
 class Loop:
@@ -70,8 +72,10 @@ class Loop:
     def run(self, seed: int, checkpoint: Checkpoint, progress: Callable[[int], None]) -> None:
         done = self._restore(checkpoint)
         if done < self.phase.epochs:
-            step, validate = self._pass(self.train, learn=True), self._pass(self.val, learn=False)
-            val_rows = self.val.epoch(self.phase.batch_size, seed=0)
+            val_size = self.phase.val_batch_size or self.phase.batch_size
+            step = self._pass(self.train, self.phase.batch_size, learn=True)
+            validate = self._pass(self.val, val_size, learn=False)
+            val_rows = self.val.epoch(val_size, seed=0)
         for epoch in range(done, self.phase.epochs):
             for optimiser in self.optimisers:
                 optimiser.start_epoch(epoch)
@@ -85,9 +89,9 @@ class Loop:
         for tensor, kept in zip(tensors(self.modules), self._kept, strict=True):
             tensor.data.copy_(kept)
 
-    def _pass(self, data: Batches, learn: bool) -> Callable[[Tensor], Tensor]:
+    def _pass(self, data: Batches, batch_size: int, learn: bool) -> Callable[[Tensor], Tensor]:
         """A function that goes through an epoch's batches for the mean loss and penalty."""
-        n_background, _ = data.sizes(self.phase.batch_size)
+        n_background, _ = data.sizes(batch_size)
         logits_of = self._logits_of(data)
 
         def one_batch(rows: Tensor) -> Tensor:
