@@ -39,6 +39,10 @@ def baseline(
         *(nn.Linear(len(DNN_INPUTS), 64), nn.ReLU(), nn.BatchNorm1d(64)),
         *(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 1)),
     )
+    for layer in network:
+        if isinstance(layer, nn.Linear):
+            nn.init.zeros_(layer.bias)
+    nn.init.normal_(network[-1].weight, std=0.25)
     train_loader, val_loader = (
         DataLoader(
             TensorDataset(*plain_training.tensors(standardised(jets, train), jets)),

@@ -66,7 +66,11 @@ scans:
     dnn_mass: {quantile: {}}
     particles:
       none: {}
-      disco: {strengths: [30, 100], tagger: {batch_size: 2048}, options: {warm_up: 3}}
+      disco:
+        strengths: [200]
+        pretrained: true
+        tagger: {epochs: 4, batch_size: 2048, learning_rate: 2.0e-3, decay: 0.5}
+        options: {unbiased: true}
       quantile: {pretrained: true}
     particles_p4: {quantile: {}}
   top:
