@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from disco_fever.cli.main import main
 from disco_fever.io.datasets import read_jets
 from disco_fever.stats.metrics import evaluate
 from disco_fever.training.bundle import load_model
@@ -96,6 +98,18 @@ def test_a_pretrained_correction_keeps_the_plain_network(finished):
     jets = read_jets(finished.work / "results/datasets/w/test.h5")
     assert mapped.tagger.predict(jets).equal(plain.tagger.predict(jets))
     assert models["epoch"].isna().tolist() == [False, False, True]
+
+
+def test_the_shipped_model_tags_new_jets_with_the_manuals_commands(again, capsys, monkeypatch):
+    page = (ROOT / "docs/frontier.md").read_text(encoding="utf-8")
+    (again.work / "resources").symlink_to(ROOT / "resources")
+    monkeypatch.chdir(again.work)
+    for command in re.findall(r"^\./run exec disco-fever (.*)", page, re.M):
+        assert main(command.split()) == 0
+    assert "on 30 signal and 30 background rows" in capsys.readouterr().out
+    mean = pd.read_parquet("scored.parquet").groupby("label")["score"].mean()
+    assert mean[0] == pytest.approx(0.5, abs=0.16), "QCD scores are uniform"
+    assert mean[1] > 0.7
 
 
 def test_splits_have_their_sizes_and_share_no_event(finished):

@@ -1,0 +1,58 @@
+"""The trained tagger in resources/. The workflow's tests run it on simulated jets."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from disco_fever import load_model
+from disco_fever.columns import Ragged
+from disco_fever.io.hdf5 import write_jets
+
+MODEL = Path(__file__).parents[2] / "resources" / "models" / "w-particles"
+
+
+@pytest.fixture(scope="module")
+def two_prongs():
+    """Jets of 12 to 90 constituents, in no order, around two axes."""
+    rng = np.random.default_rng(0)
+    counts = np.array([12, 25, 40, 90])
+    n, jet = counts.sum(), np.repeat(range(4), counts)
+    pt, kind = rng.exponential(size=n) ** 2 + 0.02, rng.integers(3, size=n)
+    fields = {
+        "pt": 350 * pt / np.bincount(jet, pt)[jet],
+        "eta": rng.normal(rng.choice([-0.23, 0.23], n), 0.04),
+        "phi": rng.normal(1, 0.04, n),
+        "charge": (kind == 0) * rng.choice([-1, 1], n),
+        "kind": kind,
+    }
+    constituents = Ragged.from_counts(counts, fields)
+    return {"constituents": constituents, "mass": np.full(4, 80.0), "pt": np.full(4, 350.0)}
+
+
+def test_it_is_small_and_its_scores_do_not_change(two_prongs):
+    assert sum(path.stat().st_size for path in MODEL.iterdir()) < 2e6
+    recorded = [0.96447, 0.99767, 0.97484, 0.0951]
+    assert load_model(MODEL).score(two_prongs) == pytest.approx(recorded, abs=1e-4)
+
+
+def test_onnx_gives_its_scores_from_padded_constituents(cli, two_prongs, tmp_path):
+    cli("export", MODEL, "--out", tmp_path / "w.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "w.onnx")
+    names = session.get_modelmeta().custom_metadata_map
+    ragged, padded = two_prongs["constituents"], np.zeros((4, 100, 5), np.float32)
+    entries = [ragged.fields[name] for name in json.loads(names["constituents"])]
+    padded[np.arange(100) < ragged.counts[:, None]] = np.column_stack(entries)
+    flat = np.column_stack([two_prongs[name] for name in json.loads(names["inputs"])])
+    (score,) = session.run(None, {"inputs": flat.astype(np.float32), "constituents": padded})
+    assert score == pytest.approx(load_model(MODEL).score(two_prongs), abs=1e-5)
+
+
+def test_a_missing_field_is_named(cli, two_prongs, tmp_path):
+    ragged = two_prongs["constituents"]
+    momenta = Ragged(ragged.offsets, {name: ragged.fields[name] for name in ("pt", "eta", "phi")})
+    write_jets(tmp_path / "jets.h5", {**two_prongs, "constituents": momenta}, {})
+    error = cli.refuses("apply", MODEL, tmp_path / "jets.h5", "--out", tmp_path / "a.h5")
+    assert "'constituents' has no field 'charge'" in error
