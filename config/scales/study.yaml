@@ -67,7 +67,7 @@ scans:
     particles:
       none: {}
       disco:
-        strengths: [200]
+        strengths: [200, 1000]
         pretrained: true
         tagger: {epochs: 4, batch_size: 2048, learning_rate: 2.0e-3, decay: 0.5}
         options: {unbiased: true}

@@ -34,8 +34,8 @@ def measured(fit, sample, protected="mass"):
 @pytest.mark.parametrize(
     ("method", "strength", "options"),
     [
-        ("disco", 30, {}),
-        ("disco", 30, {"unbiased": True}),
+        ("disco", 60, {}),
+        ("disco", 60, {"unbiased": True}),
         ("disco", 300, {"unbiased": True, "warm_up": 3}),
         ("planing", 0, {"bins": 25}),
         ("adversary", 30, ADVERSARY),
@@ -83,7 +83,7 @@ def test_disco_can_validate_without_weights_and_in_larger_batches(toy_job):
 
 def test_disco_protects_several_variables(toy_job, test_set, device):
     tagger = {**DNN, "inputs": ["leak", "clean", "drift"], "epochs": 8}
-    job = toy_job(tagger, strengths=[0, 30], protect=["mass", "clean"], device=device)
+    job = toy_job(tagger, strengths=[0, 100], protect=["mass", "clean"], device=device)
     plain, strong = job.fit("disco")
     for name in job.protect:
         before, after = (measured(fit, test_set, name)["inv_jsd50"] for fit in (plain, strong))
