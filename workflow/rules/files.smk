@@ -127,8 +127,10 @@ def scan(pair, seed):
 
 def scan_inputs(wildcards):
     pair = pair_of(wildcards)
-    plain = {"plain": scan(plan.plain(pair.task, pair.tagger), wildcards.seed)}
-    return old(datasets(pair.task) | (plain if pair.pretrained else {}))
+    inputs = datasets(pair.task)
+    if pair.pretrained:
+        inputs["plain"] = scan(plan.plain(pair.task, pair.tagger), wildcards.seed)
+    return old(inputs)
 
 
 def scans(wanted=lambda pair: True):

@@ -17,7 +17,7 @@ from disco_fever.io.atomic import atomic
 from disco_fever.training.model import Model
 
 _OPSET = 18
-_PROBE_ROWS, _PROBE_ENTRIES = 1024, 20
+_PROBE_ROWS, _PROBE_ENTRIES = 4096, 20
 
 
 class _AtPrecision(nn.Module):
