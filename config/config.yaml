@@ -72,14 +72,15 @@ taggers:
     learning_rate: 0.5
     max_depth: 20
     min_leaf: 0.01
-  dnn: {kind: dnn, inputs: *nine, hidden: [64, 64, 64]}
-  cnn: {kind: cnn, inputs: [image]}
+  # The authors validate in batches of 10,000, in which DisCo's estimator has little bias.
+  dnn: {kind: dnn, inputs: *nine, hidden: [64, 64, 64], val_batch_size: 10000}
+  cnn: {kind: cnn, inputs: [image], val_batch_size: 10000}
   dnn_mass:
     kind: dnn
     inputs: [tau21, c2, d2, fox_wolfram, planar_flow, aplanarity, z_cut, kt_dr, sqrt_d12, mass, pt]
     hidden: [64, 64, 64]
-  particles: {kind: particles, inputs: [constituents, mass, pt], identity: true}
-  particles_p4: {kind: particles, inputs: [constituents, mass, pt], identity: false}
+  particles: {kind: particles, inputs: [constituents, mass, pt], identity: true, val_batch_size: 10000}
+  particles_p4: {kind: particles, inputs: [constituents, mass, pt], identity: false, val_batch_size: 10000}
 
 methods:
   none: {}
@@ -88,7 +89,7 @@ methods:
   uboost: {rejection: 0.92, neighbours: 50}
   planing: {bins: 50, bounds: [50, 300]}
   adversary: {condition: [pt], components: 20}
-  # The epoch is chosen as in the authors' code: without the flat-pT weights, in large batches.
-  disco: {unbiased: false, val_weighted: false, val_batch_size: 10000}
+  # The epoch is chosen as in the authors' code, without the flat-pT weights.
+  disco: {unbiased: false, val_weighted: false}
   # Given pT, the flat-pT weights would only add noise.
   quantile: {condition: [mass, pt], pool: true, weighted: false}

@@ -18,9 +18,15 @@ tasks:
 taggers:
   bdt: {trees: 500}
   dnn: {epochs: 200, batch_size: 2048, learning_rate: 1.0e-4}
-  cnn: {epochs: 10, batch_size: 1024, learning_rate: 1.0e-3, decay: 0.85}
-  dnn_mass: {epochs: 40, batch_size: 1024, learning_rate: 4.0e-3, decay: 0.88}
-  particles: &particles {epochs: 20, batch_size: 512, learning_rate: 4.0e-3, decay: 0.83}
+  cnn: {epochs: 10, batch_size: 256, learning_rate: 1.5e-3, decay: 0.72}
+  dnn_mass: {hidden: [128, 128, 128], epochs: 40, batch_size: 1024, learning_rate: 4.0e-3, decay: 0.88, weight_decay: 0.3}
+  particles: &particles
+    features: 48
+    epochs: 36
+    batch_size: 512
+    learning_rate: 4.0e-3
+    decay: 0.9
+    weight_decay: 0.2
   particles_p4: *particles
 
 scans:
@@ -49,20 +55,23 @@ scans:
       disco: {strengths: [0, 10, 30, 60, 100, 180, 220, 260, 300, 400], seeds: 3}
     cnn:
       none: {}
-      planing: {}
-      adversary: &cnn_adversary
+      planing: {pretrained: true, tagger: {epochs: 3, batch_size: 1024, learning_rate: 1.0e-3, decay: 0.5}}
+      adversary:
         strengths: [3, 10, 100]
+        pretrained: true
         options:
-          batch_size: 512
-          classifier: {epochs: 5, learning_rate: 1.0e-3, decay: 0.85}
-          adversary: {epochs: 5, learning_rate: 0.01, decay: 0.9}
+          batch_size: 256
+          adversary: {epochs: 3, learning_rate: 0.01, decay: 0.5}
           joint:
-            epochs: 5
-            learning_rate: 3.0e-5
-            decay: 0.85
+            epochs: 3
+            learning_rate: 1.0e-4
+            decay: 0.4
             adversary_learning_rate: 3.0e-3
-            adversary_decay: 0.95
-      disco: {strengths: [6, 18, 50, 150], options: {warm_up: 2}}
+            adversary_decay: 0.7
+      disco:
+        strengths: [18, 50, 150, 400]
+        pretrained: true
+        tagger: {epochs: 3, batch_size: 2048, learning_rate: 1.0e-3, decay: 0.5}
     dnn_mass: {quantile: {}}
     particles:
       none: {}
@@ -71,10 +80,24 @@ scans:
         pretrained: true
         tagger: {epochs: 4, batch_size: 2048, learning_rate: 2.0e-3, decay: 0.5}
         options: {unbiased: true}
-      quantile: {pretrained: true}
-    particles_p4: {quantile: {}}
+      quantile: &held_out {options: {hold_out: 0.5}}
+    particles_p4: {quantile: *held_out}
   top:
     cnn:
-      none: {}
-      adversary: *cnn_adversary
-      disco: {strengths: [1, 3, 10, 50], options: {warm_up: 2}}
+      none: {tagger: {epochs: 10, batch_size: 128, learning_rate: 1.0e-3, decay: 0.75}}
+      adversary:
+        strengths: [3, 30]
+        pretrained: true
+        options:
+          batch_size: 128
+          adversary: {epochs: 5, learning_rate: 0.01, decay: 0.7}
+          joint:
+            epochs: 6
+            learning_rate: 2.0e-4
+            decay: 0.7
+            adversary_learning_rate: 5.0e-3
+            adversary_decay: 0.85
+      disco:
+        strengths: [3, 30]
+        pretrained: true
+        tagger: {epochs: 6, batch_size: 512, learning_rate: 1.0e-3, decay: 0.7}

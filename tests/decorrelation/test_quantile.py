@@ -131,6 +131,22 @@ def test_an_overtrained_tagger_is_mapped_by_rows_it_has_not_seen(pool, toy_job, 
     assert kept == pytest.approx(0.1, abs=0.006)
 
 
+def test_held_out_background_goes_to_the_map_and_not_to_the_tagger(toy_job, judge, unseen):
+    tagger = {"kind": "bdt", "inputs": ["leak", "clean", "drift"], "trees": 40, "min_leaf": 0.001}
+    job = toy_job(tagger, n=60_000)
+    job = replace(job, val=job.val[:60])
+    with pytest.raises(InputError, match="needs 50 effective background rows"):
+        list(job.fit("quantile"))
+    (fit,) = job.fit("quantile", hold_out=0.8)
+    assert judge(fit.model)["inv_jsd50"] > 200
+    kept = np.mean(fit.model.score(unseen[~unseen.signal].columns) > 0.9)
+    assert kept == pytest.approx(0.1, abs=0.006)
+    with pytest.raises(InputError, match="has seen all training rows"):
+        list(replace(job, pretrained=fit.model).fit("quantile", hold_out=0.8))
+    with pytest.raises(InputError, match="below 1, not 1"):
+        list(job.fit("quantile", hold_out=1))
+
+
 def test_training_rows_are_moved_to_the_unseen_rows_spread():
     true = np.random.default_rng(0).normal(size=200_000)
     true[::100] = -999
@@ -141,7 +157,7 @@ def test_training_rows_are_moved_to_the_unseen_rows_spread():
     assert np.abs(moved - true)[seen].mean() < 0.02
 
 
-def test_weights_can_be_left_to_the_tagger(fitting, unseen):
+def test_weights_can_be_ignored(fitting, unseen):
     sample = with_score(fitting[:20_000], sculpted)
     plain = fit_map(sample)
     tilted = replace(sample, weight=np.exp(sample.columns["clean"] / 2))

@@ -68,6 +68,20 @@ def test_a_penalty_goes_on_from_a_pretrained_network(toy_job, test_set, method, 
     assert np.array_equal(plain.model.score(test_set.columns), before)
 
 
+def test_a_pretrained_correction_has_a_fit_for_each_strength(toy_job):
+    (plain,) = toy_job({**DNN, "epochs": 1}).fit("none")
+    fits = toy_job(DNN, strengths=[1, 2], pretrained=plain.model).fit("quantile")
+    assert [fit.strength for fit in fits] == [1, 2]
+
+
+def test_weight_decay_shrinks_the_weights(toy_job, device):
+    def size(weight_decay):
+        (fit,) = toy_job({**DNN, "weight_decay": weight_decay}, device=device).fit("none")
+        return sum(weights.square().sum() for weights in fit.model.parameters())
+
+    assert size(5) < size(0) / 2
+
+
 def test_disco_can_validate_without_weights_and_in_larger_batches(toy_job):
     def curves(job, **options):
         return next(job.fit("disco", **options)).history
@@ -76,7 +90,7 @@ def test_disco_can_validate_without_weights_and_in_larger_batches(toy_job):
     tilted = replace(job, val=replace(job.val, weight=job.val.columns["mass"]))
     plain = curves(job)
     assert curves(tilted, val_weighted=False) == plain != curves(tilted)
-    large = curves(job, val_batch_size=10_000)
+    large = curves(replace(job, tagger={**job.tagger, "val_batch_size": 10_000}))
     assert large["train_loss"] == plain["train_loss"]
     assert large["val_penalty"][-1] < plain["val_penalty"][-1], "the estimator's bias is smaller"
 

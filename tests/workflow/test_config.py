@@ -81,6 +81,7 @@ def test_the_paper_scale_is_the_papers():
         ("scans.w.dnn.none.pretrained", True, "only a network's decorrelation"),
         ("scans.w.bdt.uboost.pretrained", True, "only a network's decorrelation"),
         ("scans.w.particles.quantile.tagger.epochs", 3, "cannot change a pretrained network"),
+        ("scans.w.particles.quantile.options.hold_out", 0.5, "has seen all training jets"),
         ("scans.w.bdt.disco", {}, "'strengths' is a required"),
     ],
 )

@@ -135,11 +135,13 @@ $defs:
       val_weighted: *flag
       val_batch_size: {type: [integer, "null"], minimum: 2}
       pool: *flag
+      hold_out: {type: number, minimum: 0, exclusiveMaximum: 1}
       weighted: *flag
       epochs: *count
       batch_size: {type: integer, minimum: 2}
       learning_rate: *positive
       decay: &decay {type: number, exclusiveMinimum: 0, maximum: 1}
+      weight_decay: {type: number, minimum: 0}
       trees: *count
       max_depth: *count
       min_leaf: &share {type: number, exclusiveMinimum: 0, exclusiveMaximum: 1}

@@ -36,18 +36,13 @@ class DisCo(Penalty):
 
 
 def fit(
-    job: Job,
-    *,
-    unbiased: bool = False,
-    warm_up: int = 0,
-    val_weighted: bool = True,
-    val_batch_size: int | None = None,
+    job: Job, *, unbiased: bool = False, warm_up: int = 0, val_weighted: bool = True
 ) -> Iterator[Fit]:
     """`warm_up` adds so many first epochs without the penalty. The paper has none.
 
     In a short training at a high rate, a strong penalty on an untrained network settles on a
-    score that is flat because it has learnt nothing. The last two options say how the validation
-    loss, which chooses the epoch, is taken.
+    score that is flat because it has learnt nothing. Without `val_weighted`, the validation
+    loss, which chooses the epoch, leaves out the rows' weights.
     """
     if not val_weighted:
         job = replace(job, val=job.val.unweighted())
@@ -55,5 +50,4 @@ def fit(
     return job.fit_tagger(
         make_penalty=lambda: DisCo(job.train, job.protect, unbiased),
         warm_up=[Phase(warm_up, penalised=False, **steps)] if warm_up else [],
-        val_batch_size=val_batch_size,
     )

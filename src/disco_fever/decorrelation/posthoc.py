@@ -22,7 +22,8 @@ def corrected(
                 known = ", ".join(sample.columns)
                 raise InputError(f"the correction needs a column {name!r}; there are: {known}")
             finite_column(f"column {name!r}", sample.columns[name], len(sample))
-    for fit in [Fit(0.0, job.pretrained)] if job.pretrained else job.fit_tagger():
+    ready = [Fit(strength, job.pretrained) for strength in job.strengths]
+    for fit in ready if job.pretrained else job.fit_tagger():
         if fit.model is None:
             yield fit
         else:

@@ -5,6 +5,7 @@ its location and scale, and two that each correct the shape that is left.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from disco_fever.decorrelation.posthoc import corrected
 from disco_fever.decorrelation.smoothing import Smoother, make_grid
 from disco_fever.errors import InputError
 from disco_fever.stats.binning import classes, effective_size, finite_column
-from disco_fever.training.job import Fit, Job
+from disco_fever.training.job import Fit, Job, Sample
 from disco_fever.training.model import Correction, Model, matrix
 
 _MIN_ROWS = 50
@@ -84,24 +85,33 @@ def _open_up(score: Tensor, ends: Tensor) -> Tensor:
 
 
 def fit(
-    job: Job, *, condition: Sequence[str] | None = None, pool: bool = False, weighted: bool = True
+    job: Job,
+    *,
+    condition: Sequence[str] | None = None,
+    hold_out: float = 0.0,
+    pool: bool = False,
+    weighted: bool = True,
 ) -> Iterator[Fit]:
     """Fit the map given `condition`, by default the protected columns.
 
-    It is fitted on the validation background, and on all background if the tagger is a column.
-    With `pool`, the training background joins in all but the last step, so that the map is less
+    It is fitted on the validation background, and on the share `hold_out` of the training
+    background, which the tagger then does not get; on all background if the tagger is a column.
+    With `pool`, the tagger's own background joins in all but the last step, so that the map is less
     noisy while rows that the tagger has not seen still have the last word. Without `weighted`, the
-    rows' weights serve only to train the tagger.
+    tagger and the map both ignore the rows' weights.
     """
     inputs = list(condition or job.protect)
     if len(inputs) not in (1, 2):
         raise InputError(f"the quantile map takes one or two variables, not {len(inputs)}")
+    if not weighted:
+        job = replace(job, train=job.train.unweighted(), val=job.val.unweighted())
     untrained = job.tagger["kind"] == "variable"
+    job, unseen = _hold_out(job, hold_out)
 
     def fit_quantiles(plain: Model) -> QuantileMap:
         parts = []
-        for sample in [job.val, job.train] if pool or untrained else [job.val]:
-            signal, weight = classes(sample.signal, sample.weight if weighted else None)
+        for sample in [unseen, job.train] if pool or untrained else [unseen]:
+            signal, weight = classes(sample.signal, sample.weight)
             score = finite_column("the score", plain.score(sample.columns), len(signal))
             parts.append(
                 [a[~signal] for a in (score, matrix(sample.columns, inputs).numpy(), weight)]
@@ -110,6 +120,18 @@ def fit(
         return _fit_map(inputs, score, x, weight, len(score if untrained else parts[0][0]))
 
     return corrected(job, inputs, fit_quantiles)
+
+
+def _hold_out(job: Job, share: float) -> tuple[Job, Sample]:
+    """The job less a random `share` of its training background, and all it does not train on."""
+    if not 0 <= share < 1:
+        raise InputError(f"hold_out must be at least 0 and below 1, not {share}")
+    if not share:
+        return job, job.val
+    if job.pretrained:
+        raise InputError("hold_out needs a new tagger: a pretrained one has seen all training rows")
+    held = ~job.train.signal & (np.random.default_rng(job.seed).random(len(job.train)) < share)
+    return replace(job, train=job.train[~held]), job.val + job.train[held]
 
 
 def _fit_map(

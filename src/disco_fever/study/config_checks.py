@@ -93,6 +93,8 @@ def check_names(config: Config, scans: Scans) -> None:
         if entry.get("pretrained"):
             if method == "none" or not is_network(config["taggers"][tagger]):
                 refuse(f"{key}.pretrained", "only a network's decorrelation can be pretrained")
+            if {**config["methods"].get(method, {}), **entry.get("options", {})}.get("hold_out"):
+                refuse(f"{key}.options.hold_out", "a pretrained network has seen all training jets")
             for name in entry.get("tagger", {}).keys() - (() if is_posthoc(method) else schedule):
                 remedy = f"set it for {tagger} + none, or set pretrained: false"
                 refuse(f"{key}.tagger.{name}", f"it cannot change a pretrained network; {remedy}")

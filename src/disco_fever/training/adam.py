@@ -2,16 +2,18 @@
 
 import torch
 from torch import nn
-from torch.optim.adam import adam
+from torch.optim.adamw import adamw
 
 
 class Adam:
-    """torch's fused Adam. Its optimiser class would add a second of imports to every job."""
+    """torch's fused AdamW. Its optimiser class would add a second of imports to every job."""
 
-    def __init__(self, module: nn.Module, learning_rate: float, decay: float) -> None:
+    def __init__(
+        self, module: nn.Module, learning_rate: float, decay: float, weight_decay: float
+    ) -> None:
         self._parameters = [parameter.data for parameter in module.parameters()]
         self._leaves = list(module.parameters())
-        self._learning_rate, self._decay = learning_rate, decay
+        self._learning_rate, self._decay, self._weight_decay = learning_rate, decay, weight_decay
         device = self._parameters[0].device
         self._rate = torch.zeros((), device=device)
         self._means = [torch.zeros_like(p) for p in self._parameters]
@@ -25,7 +27,7 @@ class Adam:
     def step(self) -> None:
         """Apply the gradients and clear them."""
         gradients = [leaf.grad for leaf in self._leaves if leaf.grad is not None]
-        adam(
+        adamw(
             self._parameters,
             gradients,
             self._means,
@@ -37,7 +39,7 @@ class Adam:
             beta1=0.9,
             beta2=0.999,
             lr=self._rate,
-            weight_decay=0.0,
+            weight_decay=self._weight_decay,
             eps=1e-8,
             maximize=False,
         )

@@ -38,6 +38,10 @@ class Batches:
     def __len__(self) -> int:
         return len(self.weight)
 
+    def even_size(self, most: int) -> int:
+        """The batch size that takes as many steps as `most`, with hardly a row used twice."""
+        return math.ceil(len(self) / math.ceil(len(self) / most))
+
     def sizes(self, batch_size: int) -> tuple[int, int]:
         """The numbers of background and signal rows in a batch."""
         share = min(1, batch_size / len(self))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from disco_fever.columns import Array, Columns, take
+from disco_fever.columns import Array, Columns, concatenate, take
 from disco_fever.training.model import Model
 
 
@@ -25,6 +25,13 @@ class Sample:
 
     def __getitem__(self, rows: slice | Array) -> "Sample":
         return Sample(take(self.columns, rows), self.signal[rows], self.weight[rows])
+
+    def __add__(self, other: "Sample") -> "Sample":
+        return Sample(
+            concatenate([self.columns, other.columns]),
+            np.concatenate([self.signal, other.signal]),
+            np.concatenate([self.weight, other.weight]),
+        )
 
     def unweighted(self) -> "Sample":
         return Sample(self.columns, self.signal, np.ones(len(self)))

@@ -28,13 +28,15 @@ class Phase:
     batch_size: int = 2048
     learning_rate: float = 1e-4
     decay: float = 1.0
+    #: Each step shrinks the network's weights by this times the rate.
+    weight_decay: float = 0.0
     #: For a penalty with parameters of its own.
     penalty_learning_rate: float = 0.0
     penalty_decay: float = 1.0
     penalised: bool = True
     #: Keep the last epoch rather than the one of lowest validation loss.
     keep_last: bool = False
-    #: By default that of the training.
+    #: The most rows in a validation batch; by default as many as in training.
     val_batch_size: int | None = None
 
 
@@ -56,10 +58,10 @@ class Loop:
         self.strengths = torch.tensor(strengths, dtype=torch.float32, device=self.device)
         self.modules = nn.ModuleList([network, penalty] if penalty else [network])
         self.optimisers = [
-            Adam(module, rate, decay)
-            for module, rate, decay in (
-                (network, phase.learning_rate, phase.decay),
-                (self.penalty, phase.penalty_learning_rate, phase.penalty_decay),
+            Adam(module, rate, decay, weight_decay)
+            for module, rate, decay, weight_decay in (
+                (network, phase.learning_rate, phase.decay, phase.weight_decay),
+                (self.penalty, phase.penalty_learning_rate, phase.penalty_decay, 0.0),
             )
             if module and rate
         ]
@@ -72,7 +74,7 @@ class Loop:
     def run(self, seed: int, checkpoint: Checkpoint, progress: Callable[[int], None]) -> None:
         done = self._restore(checkpoint)
         if done < self.phase.epochs:
-            val_size = self.phase.val_batch_size or self.phase.batch_size
+            val_size = self.val.even_size(self.phase.val_batch_size or self.phase.batch_size)
             step = self._pass(self.train, self.phase.batch_size, learn=True)
             validate = self._pass(self.val, val_size, learn=False)
             val_rows = self.val.epoch(val_size, seed=0)
