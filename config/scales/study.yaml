@@ -55,9 +55,9 @@ scans:
       disco: {strengths: [0, 10, 30, 60, 100, 180, 220, 260, 300, 400], seeds: 3}
     cnn:
       none: {}
-      planing: {pretrained: true, tagger: {epochs: 3, batch_size: 1024, learning_rate: 1.0e-3, decay: 0.5}}
+      planing: {tagger: {epochs: 6, batch_size: 1024, learning_rate: 1.0e-3, decay: 0.7}}
       adversary:
-        strengths: [3, 10, 100]
+        strengths: [10, 30, 300]
         pretrained: true
         options:
           batch_size: 256
@@ -69,12 +69,12 @@ scans:
             adversary_learning_rate: 3.0e-3
             adversary_decay: 0.7
       disco:
-        strengths: [18, 50, 150, 400]
+        strengths: [18, 50, 150, 500]
         pretrained: true
         tagger: {epochs: 3, batch_size: 2048, learning_rate: 1.0e-3, decay: 0.5}
     dnn_mass: {quantile: {}}
     particles:
-      none: {}
+      none: {tagger: {epochs: 18, decay: 0.81}}
       disco:
         strengths: [200, 1000]
         pretrained: true
@@ -86,7 +86,7 @@ scans:
     cnn:
       none: {tagger: {epochs: 10, batch_size: 128, learning_rate: 1.0e-3, decay: 0.75}}
       adversary:
-        strengths: [3, 30]
+        strengths: [3, 10, 30, 100]
         pretrained: true
         options:
           batch_size: 128
@@ -98,6 +98,6 @@ scans:
             adversary_learning_rate: 5.0e-3
             adversary_decay: 0.85
       disco:
-        strengths: [3, 30]
+        strengths: [30, 60, 120, 250]
         pretrained: true
-        tagger: {epochs: 6, batch_size: 512, learning_rate: 1.0e-3, decay: 0.7}
+        tagger: {epochs: 10, batch_size: 1024, learning_rate: 7.0e-4, decay: 0.8}
