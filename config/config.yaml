@@ -79,6 +79,11 @@ taggers:
     kind: dnn
     inputs: [tau21, c2, d2, fox_wolfram, planar_flow, aplanarity, z_cut, kt_dr, sqrt_d12, mass, pt]
     hidden: [64, 64, 64]
+    # The splitting scale, the opening angle and e2, each against the mass.
+    ratios:
+      - {sqrt_d12: 1, mass: -1}
+      - {kt_dr: 1, pt: 1, mass: -1}
+      - {c2: 1, d2: -1, pt: 2, mass: -2}
   particles: {kind: particles, inputs: [constituents, mass, pt], identity: true, val_batch_size: 10000}
   particles_p4: {kind: particles, inputs: [constituents, mass, pt], identity: false, val_batch_size: 10000}
 

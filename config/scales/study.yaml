@@ -57,7 +57,7 @@ scans:
       none: {}
       planing: {tagger: {epochs: 6, batch_size: 1024, learning_rate: 1.0e-3, decay: 0.7}}
       adversary:
-        strengths: [10, 30, 300]
+        strengths: [30, 100, 300]
         pretrained: true
         options:
           batch_size: 256
@@ -69,12 +69,12 @@ scans:
             adversary_learning_rate: 3.0e-3
             adversary_decay: 0.7
       disco:
-        strengths: [18, 50, 150, 500]
+        strengths: [30, 150, 500]
         pretrained: true
         tagger: {epochs: 3, batch_size: 2048, learning_rate: 1.0e-3, decay: 0.5}
     dnn_mass: {quantile: {}}
     particles:
-      none: {tagger: {epochs: 18, decay: 0.81}}
+      none: {tagger: {epochs: 10, decay: 0.7}}
       disco:
         strengths: [200, 1000]
         pretrained: true

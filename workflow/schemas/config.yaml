@@ -129,6 +129,9 @@ $defs:
       condition: {type: [array, "null"], items: {type: string}}
       sign: {enum: [-1, 1]}
       hidden: {type: array, items: *count, minItems: 1}
+      ratios:
+        type: array
+        items: {type: object, minProperties: 1, additionalProperties: {type: number}}
       identity: *flag
       unbiased: *flag
       warm_up: {type: integer, minimum: 0}

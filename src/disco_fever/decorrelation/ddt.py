@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from torch import Tensor
 
-from disco_fever.decorrelation.posthoc import corrected, log_positive
+from disco_fever.decorrelation.posthoc import corrected
 from disco_fever.errors import InputError
 from disco_fever.stats.binning import Bounds, bin_edges
 from disco_fever.training.job import Fit, Job
-from disco_fever.training.model import Correction, Model, matrix
+from disco_fever.training.model import Correction, Model, log_positive, matrix
 
 
 def _scaling_variable(x: Tensor) -> Tensor:

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from disco_fever.decorrelation.interpolation import Grid, blend
-from disco_fever.decorrelation.posthoc import corrected, log_positive
+from disco_fever.decorrelation.posthoc import corrected
 from disco_fever.errors import InputError
 from disco_fever.stats.binning import bin_index, classes, weighted_quantile
 from disco_fever.training.job import Fit, Job
-from disco_fever.training.model import Correction, Model, matrix
+from disco_fever.training.model import Correction, Model, log_positive, matrix
 
 #: The regression is stored as a table with this many steps a cell, so scoring needs no search.
 _STEPS = 8

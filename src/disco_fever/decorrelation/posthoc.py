@@ -3,9 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-from torch import Tensor
-
 from disco_fever.errors import InputError
 from disco_fever.stats.binning import finite_column
 from disco_fever.training.job import Fit, Job
@@ -28,8 +25,3 @@ def corrected(
             yield fit
         else:
             yield replace(fit, model=Model(fit.model.tagger, fit_correction(fit.model)))
-
-
-def log_positive(x: Tensor) -> Tensor:
-    """The logarithm, finite also for the zero or negative mass of a jet with one constituent."""
-    return x.clamp(min=float(np.finfo(np.float32).tiny)).log()

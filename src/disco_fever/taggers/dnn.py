@@ -1,6 +1,6 @@
 """The paper's dense network on high-level variables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from disco_fever.columns import Columns, blocks
+from disco_fever.errors import InputError
 from disco_fever.training import stack
 from disco_fever.training.fit import fit_network
 from disco_fever.training.job import Fit, Job
-from disco_fever.training.model import Tagger, matrix
+from disco_fever.training.model import Tagger, log_positive, matrix
 from disco_fever.training.network import Network, Rows
 from disco_fever.training.scaling import Scaling
 
@@ -28,11 +29,12 @@ class DNN(Network):
         hidden: Sequence[int],
         centre: Sequence[float],
         width: Sequence[float],
+        powers: Sequence[Sequence[float]] = (),
     ) -> None:
-        super().__init__(inputs, hidden=list(hidden), centre=centre, width=width)
-        self.scaling = Scaling(centre, width)
+        super().__init__(inputs, hidden=list(hidden), centre=centre, width=width, powers=powers)
+        self.scaling, self.powers = Scaling(centre, width), powers
         self.layers = nn.Sequential()
-        for before, after in pairwise([len(inputs), *hidden]):
+        for before, after in pairwise([len(centre), *hidden]):
             self.layers.extend([stack.Linear(before, after), nn.ReLU(inplace=True)])
         self.layers.insert(2, stack.BatchNorm(hidden[0]))
         self.layers.append(last := stack.Linear(hidden[-1], 1))
@@ -43,10 +45,13 @@ class DNN(Network):
                 nn.init.zeros_(layer.bias)
         nn.init.normal_(last.weight, std=2 / hidden[-1] ** 0.5)
 
+    def _scaled(self, x: Tensor) -> Tensor:
+        return self.scaling(_with_ratios(x, self.powers))
+
     def encode(self, columns: Columns, device: torch.device) -> Rows:
-        x = torch.empty(len(columns[self.inputs[0]]), len(self.inputs), device=device)
+        x = torch.empty(len(columns[self.inputs[0]]), len(self.scaling.centre), device=device)
         for rows, chunk in blocks(columns, self.inputs):
-            x[rows] = self.scaling(matrix(chunk, self.inputs))
+            x[rows] = self._scaled(matrix(chunk, self.inputs))
         return lambda rows: x.index_select(0, rows)
 
     def logits(self, batch: Tensor) -> Tensor:
@@ -54,13 +59,36 @@ class DNN(Network):
         return logits[:, 0]
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.logits(self.scaling(x))[0].double().sigmoid()
+        return self.logits(self._scaled(x))[0].double().sigmoid()
 
     predict = Tagger.predict
 
 
+def _with_ratios(x: Tensor, powers: Sequence[Sequence[float]]) -> Tensor:
+    return torch.cat([x, log_positive(x) @ x.new_tensor(powers).T], 1) if powers else x
+
+
 def fit(
-    job: Job, *, inputs: Sequence[str], hidden: Sequence[int] = (64, 64, 64), **training: Any
+    job: Job,
+    *,
+    inputs: Sequence[str],
+    hidden: Sequence[int] = (64, 64, 64),
+    ratios: Sequence[Mapping[str, float]] = (),
+    **training: Any,
 ) -> Iterator[Fit]:
-    scaling = Scaling.fit(job.train.columns, inputs)
-    return fit_network(job, lambda: DNN(inputs, hidden, scaling.centre, scaling.width), **training)
+    """Each of `ratios` gives powers of inputs, and adds the logarithm of their product as an input.
+
+    A network is slow to find a ratio that kinematics nearly fix. The paper has none.
+    """
+    columns, names = job.train.columns, inputs
+    for name in sorted({name for ratio in ratios for name in ratio}):
+        if name not in inputs or columns[name].min() < 0:
+            raise InputError(f"a ratio needs {name!r} to be an input that is never negative")
+    if powers := [[ratio.get(name, 0) for name in inputs] for ratio in ratios]:
+        extended = _with_ratios(matrix(columns, inputs), powers).numpy().T
+        names = [str(number) for number in range(len(extended))]
+        columns = dict(zip(names, extended, strict=True))
+    scaling = Scaling.fit(columns, names)
+    return fit_network(
+        job, lambda: DNN(inputs, hidden, scaling.centre, scaling.width, powers), **training
+    )

@@ -15,6 +15,11 @@ def matrix(columns: Columns, names: Sequence[str]) -> Tensor:
     return torch.from_numpy(np.stack([columns[name] for name in names], axis=1, dtype=np.float64))
 
 
+def log_positive(x: Tensor) -> Tensor:
+    """The logarithm, finite also for the zero or negative mass of a jet with one constituent."""
+    return x.clamp(min=float(np.finfo(np.float32).tiny)).log()
+
+
 class Part(nn.Module):
     """A piece of a model that can be stored as JSON and arrays.
 
