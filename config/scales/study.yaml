@@ -98,6 +98,6 @@ scans:
             adversary_learning_rate: 5.0e-3
             adversary_decay: 0.85
       disco:
-        strengths: [30, 60, 120, 250]
+        strengths: [15, 30, 60, 120, 250]
         pretrained: true
         tagger: {epochs: 10, batch_size: 1024, learning_rate: 7.0e-4, decay: 0.8}
