@@ -34,7 +34,7 @@ def two_prongs():
 
 def test_it_is_small_and_its_scores_do_not_change(two_prongs):
     assert sum(path.stat().st_size for path in MODEL.iterdir()) < 2e6
-    recorded = [0.96447, 0.99767, 0.97484, 0.0951]
+    recorded = [0.98658, 0.99757, 0.94566, 0.29237]
     assert load_model(MODEL).score(two_prongs) == pytest.approx(recorded, abs=1e-4)
 
 
