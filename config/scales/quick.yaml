@@ -90,4 +90,4 @@ scans:
             decay: 0.67
             adversary_learning_rate: 0.01
             adversary_decay: 0.8
-      disco: {strengths: [1, 3, 10], tagger: {epochs: 2}, options: {warm_up: 3}}
+      disco: {strengths: [10, 30, 100], tagger: {epochs: 2}, options: {warm_up: 3}}
