@@ -78,7 +78,7 @@ scans:
       disco:
         strengths: [200, 1000]
         pretrained: true
-        tagger: {epochs: 4, batch_size: 2048, learning_rate: 2.0e-3, decay: 0.5}
+        tagger: {epochs: 4, batch_size: 2048, learning_rate: 6.0e-4, decay: 0.6}
         options: {unbiased: true}
       quantile: &held_out {options: {hold_out: 0.5}}
     particles_p4: {quantile: *held_out}
